@@ -1,0 +1,78 @@
+"""The errors plentropy raises. Each message names the cause and the way out."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+LISTED = 10
+
+
+class PlentropyError(ValueError):
+    """Base of every error about data, options or trees.
+
+    >>> try:
+    ...     pe.fit(melons, "ripeness")
+    ... except pe.PlentropyError as error:
+    ...     print(type(error).__name__)
+    ColumnError
+    """
+
+
+class ColumnError(PlentropyError):
+    """A column is absent or has a type that cannot serve."""
+
+
+class DataError(PlentropyError):
+    """The data cannot be read, or holds nothing to work on."""
+
+
+class OptionError(PlentropyError):
+    """An option has a value that cannot serve."""
+
+
+class LimitError(PlentropyError):
+    """The input is past a documented limit."""
+
+
+class TreeFormatError(PlentropyError):
+    """A file or table is not a consistent node table."""
+
+
+class BrokenFeedError(PlentropyError):
+    """A feature that was mostly present in training is nearly all missing in a batch."""
+
+
+def listing(items: Iterable[object]) -> str:
+    """Quote the first few items and count the rest."""
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - LISTED:,} more" if len(quoted) > LISTED else ""
+    return ", ".join(quoted[:LISTED]) + rest
+
+
+def suggestion(name: str, available: Iterable[str]) -> str:
+    """Return " (did you mean ...?)" for the nearest available name, if one is near."""
+    from difflib import get_close_matches
+
+    folded = {other.casefold(): other for other in available}
+    near = get_close_matches(str(name).casefold(), folded, n=1)
+    return f" (did you mean {folded[near[0]]!r}?)" if near else ""
+
+
+def require_columns(wanted: Iterable[str], available: Collection[str]) -> None:
+    """Report every absent column at once."""
+    absent = [name for name in dict.fromkeys(wanted) if name not in available]
+    if absent:
+        named = ", ".join(repr(name) + suggestion(name, available) for name in absent[:LISTED])
+        rest = f" and {len(absent) - LISTED:,} more" if len(absent) > LISTED else ""
+        raise ColumnError(f"No column {named}{rest}. The data has: {listing(available)}.")
+
+
+def require_choice(option: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise OptionError(f"{option} must be one of {listing(choices)}, not {value!r}.")
+
+
+def missing_extra(extra: str, purpose: str) -> ImportError:
+    return ImportError(
+        f"{purpose} needs the {extra!r} extra: run pip install '.[{extra}]' in a clone of plentropy."
+    )

@@ -1,0 +1,1 @@
+"""Ranking, selecting and discretising columns."""

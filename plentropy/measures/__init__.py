@@ -1,0 +1,1 @@
+"""Information measures: formulas, expressions and whole-table summaries."""

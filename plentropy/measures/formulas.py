@@ -1,0 +1,92 @@
+"""The impurity formulas, each written once, for expressions and for Series alike.
+
+A set of rows has a *cost*: its weight times its impurity. Every cost is a function of the set's
+weight and of one sum, over its classes, of a *term* of each class's total. That form lets the
+same formula serve an aggregation, a running sum along sorted rows, and a bound.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from functools import reduce
+from operator import add
+from typing import Protocol, TypeVar
+
+import polars as pl
+
+Amount = TypeVar("Amount", pl.Expr, pl.Series)
+"""Float64 values. Cast counts first: UInt32 sums and products wrap silently."""
+
+BITS_PER_NAT = 1 / math.log(2)
+TINY = 1e-300
+"""Added to a divisor so that an empty set costs 0 and not NaN."""
+
+TIE = 1e-9
+"""Scores within this share of their scale are tied, since float sums vary from run to run."""
+
+
+class Criterion(Protocol):
+    name: str
+
+    def term(self, total: Amount) -> Amount:
+        """What one class's total adds to the sum."""
+
+    def cost(self, weight: Amount, terms: Amount) -> Amount:
+        """Weight times impurity, from the set's weight and its summed terms."""
+
+
+class Entropy:
+    """W·H in bits: W log W − Σ w log w."""
+
+    name = "entropy"
+
+    def term(self, total: Amount) -> Amount:
+        return total.x_log_y(total)
+
+    def cost(self, weight: Amount, terms: Amount) -> Amount:
+        return (self.term(weight) - terms) * BITS_PER_NAT
+
+
+class Gini:
+    """W·(1 − Σ p²): W − Σ w² / W."""
+
+    name = "gini"
+
+    def term(self, total: Amount) -> Amount:
+        return total * total
+
+    def cost(self, weight: Amount, terms: Amount) -> Amount:
+        return weight - terms / (weight + TINY)
+
+
+class SquaredError:
+    """Squared error, less the Σ w·y² that no split changes: −(Σ w·y)² / W."""
+
+    name = "squared_error"
+
+    def term(self, total: Amount) -> Amount:
+        return total * total
+
+    def cost(self, weight: Amount, terms: Amount) -> Amount:
+        return terms / (weight + TINY) * -1.0
+
+
+ENTROPY = Entropy()
+GINI = Gini()
+SQUARED_ERROR = SquaredError()
+CRITERIA: dict[str, Criterion] = {
+    "entropy": ENTROPY,
+    "gain_ratio": ENTROPY,
+    "gini": GINI,
+    "squared_error": SQUARED_ERROR,
+}
+
+
+def summed(amounts: Iterable[Amount]) -> Amount:
+    return reduce(add, amounts)
+
+
+def cost_of_totals(criterion: Criterion, totals: pl.Expr) -> pl.Expr:
+    """Aggregate a column of class totals into the cost of the set they describe."""
+    return criterion.cost(totals.sum(), criterion.term(totals).sum())

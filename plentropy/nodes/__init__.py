@@ -1,0 +1,1 @@
+"""The node table: its schema, validation, file, rules and pruning without data."""

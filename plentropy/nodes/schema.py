@@ -1,0 +1,127 @@
+"""The node table's columns, and the facts it holds about the whole tree.
+
+docs/node-table.md documents the format for readers in other languages.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from plentropy.columns import dtype_from_text
+
+FORMAT_VERSION = 1
+
+AT_MOST, ABOVE = "<=", ">"
+EQUALS, AMONG = "=", "in"
+MISSING, KNOWN = "is missing", "is not missing"
+OPERATORS = (AT_MOST, ABOVE, EQUALS, AMONG, MISSING, KNOWN)
+
+
+def label_dtype(target_dtype: pl.DataType) -> pl.DataType:
+    """How class labels are stored: as themselves, but with no dictionary to decode."""
+    return pl.String() if isinstance(target_dtype, pl.Enum | pl.Categorical) else target_dtype
+
+
+def node_schema(label: pl.DataType) -> pl.Schema:
+    """The columns in order. `label` is Float64 for regression."""
+    return pl.Schema(
+        {
+            "node_id": pl.Int64(),
+            "parent_id": pl.Int64(),
+            "depth": pl.Int64(),
+            "is_leaf": pl.Boolean(),
+            "condition": pl.String(),
+            "prediction": label,
+            "rows": pl.Float64(),
+            "weight": pl.Float64(),
+            "impurity": pl.Float64(),
+            "split_feature": pl.String(),
+            "gain": pl.Float64(),
+            "feature": pl.String(),
+            "operator": pl.String(),
+            "threshold": pl.Float64(),
+            # A numeral, where the double is not exact. It counts only while it rounds to
+            # `threshold`, so that editing `threshold` alone is enough.
+            "threshold_exact": pl.String(),
+            "categories": pl.List(pl.String),
+            "missing_share": pl.Float64(),
+            "feature_dtype": pl.String(),
+            # The share of this node's training rows that lack its split feature.
+            "split_missing": pl.Float64(),
+            # The share of all training rows that lack this node's split feature.
+            "training_missing": pl.Float64(),
+            "complexity": pl.Float64(),
+            # The three lists are null for regression.
+            "classes": pl.List(label),
+            "class_totals": pl.List(pl.Float64),
+            "probabilities": pl.List(pl.Float64),
+            "target": pl.String(),
+            "target_dtype": pl.String(),
+            "format_version": pl.Int64(),
+            # The last three are set on the root only.
+            "class_weights": pl.List(pl.Float64),
+            "options": pl.String(),
+            "summary": pl.String(),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class Header:
+    """What holds for the whole tree."""
+
+    target: str
+    target_dtype: pl.DataType
+    classes: pl.Series | None
+    """The labels in tie-breaking order, in `label_dtype`; None for regression."""
+    class_weights: list[float] | None = None
+    """A blended row's label is the class with the largest probability × class weight."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """The fit's options: algorithm, criterion, features (all that were offered), weight, ..."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    """What the fit found: `rows`, `rows_left_out`, `columns_left_out`, `notes`."""
+
+    @property
+    def criterion(self) -> str:
+        default = "squared_error" if self.classes is None else "entropy"
+        return str(self.options.get("criterion", default))
+
+    @property
+    def prediction_dtype(self) -> pl.DataType:
+        """The target's dtype, except that a mean needs a float."""
+        keeps_dtype = self.classes is not None or self.target_dtype.is_float()
+        return self.target_dtype if keeps_dtype else pl.Float64()
+
+
+@dataclass(frozen=True, eq=False)
+class NodeTable:
+    """A consistent node table in `node_schema`: the root first, parents before children."""
+
+    frame: pl.DataFrame
+
+    @cached_property
+    def header(self) -> Header:
+        root = self.frame.head(1)
+        weights = root["class_weights"][0]
+        return Header(
+            target=root["target"][0],
+            target_dtype=dtype_from_text(root["target_dtype"][0]),
+            classes=root["classes"][0],
+            class_weights=None if weights is None else weights.to_list(),
+            options=json.loads(root["options"][0] or "{}"),
+            summary=json.loads(root["summary"][0] or "{}"),
+        )
+
+    @cached_property
+    def features(self) -> dict[str, pl.DataType]:
+        """The columns that the tests read. Enum and Categorical ones are recorded as String."""
+        tested = self.frame.select("feature", "feature_dtype").drop_nulls()
+        return {
+            name: dtype_from_text(text)
+            for name, text in tested.unique(maintain_order=True).iter_rows()
+        }

@@ -1,0 +1,1 @@
+"""Pruning and renewal that need data."""

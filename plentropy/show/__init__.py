@@ -1,0 +1,1 @@
+"""Trees and tables as text, pictures and pages."""
