@@ -1,0 +1,65 @@
+"""Users' text and numbers, made fit to be read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+# Control codes, marks that reorder or hide text, and code points that XML forbids. The joiners
+# U+200C and U+200D stay: Persian and emoji need them.
+UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069"
+    r"\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+
+
+def printable(text: str) -> str:
+    r"""Spell out whatever a terminal would obey or a page would hide, line breaks included.
+
+    >>> print(printable("\x1b[2J好瓜\n"))
+    \x1b[2J好瓜\n
+    """
+    return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def label_text(label: object) -> str:
+    """A class label, with Booleans as Polars and SQL write them."""
+    return str(label).lower() if isinstance(label, bool) else printable(str(label)) or "''"
+
+
+def clipped(text: str, cells: int) -> str:
+    """Fit text to a width. The middle goes, since a test ends with its threshold."""
+    if cell_len(text) <= cells:
+        return text
+    tail = set_cell_size(text[::-1], cells // 2).rstrip()[::-1]
+    return set_cell_size(text, cells - cell_len(tail) - 1).rstrip() + "…" + tail
+
+
+def number(value: float, digits: int = 4) -> str:
+    """At least `digits` significant digits, and every digit before the point."""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def amount(count: float) -> str:
+    """A number of rows, which is fractional where missing values were spread."""
+    return f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    return f"{amount(count)} {noun if count == 1 else plural or noun + 's'}"
+
+
+def percent(share: float) -> str:
+    """Only none reads 0%, and only all reads 100%."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1 - 1e-12:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.095 or 0.99 < share <= 0.999 else f"{share:.0%}"
+
+
+def first_few(items: Sequence[str], limit: int) -> str:
+    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return ", ".join(items[:limit]) + rest
