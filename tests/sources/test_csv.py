@@ -1,0 +1,195 @@
+"""CSV as people save it gives the clean table, or a message that names the option."""
+
+import datetime as dt
+import gzip
+from decimal import Decimal
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from plentropy.errors import DataError, OptionError
+from plentropy.sources import Csv, scan
+
+CLEAN = "region,code,size,day\nNA,007,1,2024-01-02\n欧洲,12,,2024-03-04\n,3,2.5,\n"
+TABLE = pl.DataFrame(
+    {
+        "region": ["NA", "欧洲", None],
+        "code": ["007", "12", "3"],
+        "size": [1.0, None, 2.5],
+        "day": [dt.date(2024, 1, 2), dt.date(2024, 3, 4), None],
+    }
+)
+QUOTED = "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines())
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, /, dtypes=None, **options):
+        path = tmp_path / "t[1].csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return scan(Csv(path, **options) if options else path, dtypes=dtypes).collect()
+
+    return read
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "title": "Sales\n\n" + CLEAN,
+    "title with a comma": "Sales, 2024\n" + CLEAN.replace(",", ";"),
+    "padded title": "Sales,,,\nExported,2024-05-06,,\n,,,\n" + CLEAN,
+    "Excel's sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "NA for a number": CLEAN.replace("12,,", "12,NA,"),
+    "spaces": CLEAN.replace(",", ", "),
+    "all quoted": QUOTED,
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "no last newline": CLEAN.rstrip("\n"),
+    "named months": CLEAN.replace("2024-01-02", "2 Jan 2024").replace("2024-03-04", "4 March 2024"),
+}
+
+
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_each_way_of_saving_gives_the_clean_table(read, text):
+    assert_frame_equal(read(text), TABLE)
+
+
+SLASHED = CLEAN.replace("2024-01-02", "02/01/2024").replace("2024-03-04", "04/03/2024")
+AMBIGUOUS = [
+    (CLEAN.replace(",", ";").replace("2.5", "2,5"), "decimal_comma", True),
+    (CLEAN.encode("gbk"), "encoding", "gbk"),
+    (CLEAN.encode("utf-16"), "encoding", "utf-16"),
+    (SLASHED, "date_format", "%d/%m/%Y"),
+    (CLEAN.replace("2.5,", "2.5"), "ragged", True),
+    (CLEAN.replace("2.5,", "2.5,,extra"), "ragged", True),
+    (CLEAN.replace("01-02", "01-02,extra"), "ragged", True),
+    (CLEAN.replace("12,,", "12,unknown,"), "missing", ["unknown"]),
+    ("one,two,three\n" + CLEAN, "skip_rows", 1),
+]
+
+
+@pytest.mark.parametrize(("text", "name", "value"), AMBIGUOUS)
+def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, name, value):
+    with pytest.raises(DataError, match=name):
+        read(text)
+    assert_frame_equal(read(text, **{name: value}), TABLE)
+
+
+def test_faults_far_down_the_file_are_seen(read):
+    start = "x,y\n" + "1,a\n" * 30_000
+    assert read(start + "1.5,b\n")["x"][-1] == 1.5
+    assert read(start + "007,b\n")["x"][-1] == "007"
+    with pytest.raises(DataError, match="line 30002 has 1 field"):
+        read(start + "1\n")
+    with pytest.raises(DataError, match="encoding"):
+        read(start.encode() + "1,é\n".encode("cp1252"))
+
+
+def test_two_possible_separators(read):
+    text = "a,b;c\n1,5;2\n"
+    with pytest.raises(DataError, match="separator"):
+        read(text)
+    assert read(text, separator=";", decimal_comma=True).row(0) == (1.5, 2)
+
+
+def test_thousands(read):
+    assert read('x\n"1,234.5"\n7\n', decimal_comma=False)["x"].to_list() == [1234.5, 7]
+    assert read("x;y\n1.234,5;a\n7;b\n", decimal_comma=True)["x"].to_list() == [1234.5, 7]
+    for text, comma in [("x;y\n1,5;a\n", False), ("x;y\n1.5;a\n", True)]:
+        with pytest.raises(DataError, match="read as numbers"):
+            read(text, decimal_comma=comma)
+
+
+@pytest.mark.parametrize("values", [["$5", "$6"], ["5%", "6.5%"], ["0", "1", "2", "3+"]])
+def test_numbers_become_categories_only_on_request(read, values):
+    text = "\n".join(["x", *values])
+    with pytest.raises(DataError, match="text="):
+        read(text)
+    assert read(text, text="x")["x"].to_list() == values
+
+
+@pytest.mark.parametrize(
+    ("texts", "values"),
+    [
+        (["TRUE", "false", "NA"], [True, False, None]),
+        (["yes", "no", "?"], ["yes", "no", "?"]),
+        (["9007199254740993", "-1"], [2**53 + 1, -1]),
+        (["18446744073709551617", "1"], [Decimal(2**64 + 1), Decimal(1)]),
+        (["inf", "1e3", "NaN"], [float("inf"), 1000.0, None]),
+        (["02/01/2024", "25/01/2024"], [dt.date(2024, 1, 2), dt.date(2024, 1, 25)]),
+        (["2/1/24", "1/25/24"], [dt.date(2024, 2, 1), dt.date(2024, 1, 25)]),
+        (
+            ["2024-01-02T03:04:05.5", "2024-01-03"],
+            [dt.datetime(2024, 1, 2, 3, 4, 5, 500_000), dt.datetime(2024, 1, 3)],
+        ),
+        (["2024-01-02 03:04+01:00"], [dt.datetime(2024, 1, 2, 2, 4, tzinfo=dt.UTC)]),
+        (["09:30", "1:00:01 PM"], [dt.time(9, 30), dt.time(13, 0, 1)]),
+        (['"a\nb"', '"6"" nail"', '""'], ["a\nb", '6" nail', ""]),
+    ],
+)
+def test_types(read, texts, values):
+    assert read("*,y\n" + "".join(f"{text},a\n" for text in texts))["*"].to_list() == values
+
+
+def test_an_impossible_date_is_named(read):
+    with pytest.raises(DataError, match="2024-02-30"):
+        read("day,y\n2024-02-03,a\n2024-02-30,b\n")
+
+
+def test_a_trees_types_read_back_what_polars_wrote(read):
+    moment = pl.Series([1_700_000_000_123_456_789, None])
+    table = pl.DataFrame(
+        {
+            "id": ["12", "3"],
+            "narrow": pl.Series([0.1, None], dtype=pl.Float32),
+            "small": pl.Series([3, None], dtype=pl.Int8),
+            "price": pl.Series([Decimal("1.10"), None], dtype=pl.Decimal(38, 2)),
+            "absent": pl.Series([None, None], dtype=pl.Float64),
+            "flag": [True, None],
+            "naive": moment.cast(pl.Datetime("ns")),
+            "zoned": moment.cast(pl.Datetime("ns", "Asia/Tokyo")),
+            "clock": [dt.time(1, 2, 3), None],
+        }
+    )
+    assert_frame_equal(read(table.write_csv(), dtypes=table.schema), table)
+
+
+def test_a_trees_types_never_round_and_other_columns_are_carried(read):
+    dtypes = {"x": pl.Int8(), "price": pl.Decimal(5, 1), "code": pl.Int64()}
+    table = read("x,price,code,share\n1.5,1.25,007,5%\n", dtypes=dtypes)
+    assert table.row(0) == (1.5, Decimal("1.25"), 7, "5%")
+    with pytest.raises(DataError, match=r"'x'.*'many'"):
+        read("x,y\nmany,a\n", dtypes=dtypes)
+
+
+def test_quotes_as_ordinary_characters(read):
+    text = 'item,y\n6" nail,a\nscrew,b\n'
+    with pytest.raises(DataError, match="quoted=False"):
+        read(text)
+    assert read(text, quoted=False)["item"].to_list() == ['6" nail', "screw"]
+
+
+def test_compressed(tmp_path):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert_frame_equal(scan(tmp_path / "t.csv.gz").collect(), TABLE)
+
+
+def test_headers(read):
+    assert read("a,b\n").shape == (0, 2)
+    assert read(",a\n0,x\n").columns == ["column_1", "a"]
+    with pytest.raises(DataError, match="repeats 'a'"):
+        read("a,a\n1,2\n")
+    with pytest.raises(DataError, match="no header"):
+        read("\n\n")
+
+
+@pytest.mark.parametrize("options", [{"separator": ";;"}, {"encoding": "x"}, {"skip_rows": -1}])
+def test_bad_options(options):
+    with pytest.raises(OptionError):
+        Csv("t.csv", **options)
