@@ -20,6 +20,7 @@ from plentropy.reading.options import Csv, option
 
 SEPARATORS = ",;\t|"
 SNIFFED_LINES = 200
+TOTAL = r"^\s*(?i:(?:grand )?totals?|合计|总计):?\s*$"
 LONGEST_FIELD = 2**31 - 1
 
 
@@ -137,12 +138,15 @@ def _checked(text: pl.LazyFrame, layout: Layout, path: Path, options: Csv) -> pl
     fields = layout.header.fields
     unnamed = [str(place) for place, field in enumerate(fields) if not field.strip()]
     is_blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+    is_total = pl.first().str.contains(TOTAL).fill_null(False)
     try:
         found = text.select(
             pl.col(unnamed).count(),
             blank=is_blank.any(),
             # Polars fills a short row with nulls and says nothing.
             short=(pl.last().is_null() & ~is_blank).any(),
+            totals=is_total.sum(),
+            ends_in_total=is_total.filter(~is_blank).last(),
         ).collect()
     except pl.exceptions.PolarsError as error:
         _refuse_ragged_rows(layout, path, options)
@@ -152,6 +156,13 @@ def _checked(text: pl.LazyFrame, layout: Layout, path: Path, options: Csv) -> pl
         ) from error
     if found["short"][0]:
         _refuse_ragged_rows(layout, path, options)
+    if found["ends_in_total"][0] and found["totals"][0] == 1:
+        if options.total_row is None:
+            raise DataError(
+                f"The last row of {str(path)!r} looks like a spreadsheet's totals. To drop it: "
+                f"{option('total_row', True)}. To keep it as data: {option('total_row', False)}."
+            )
+        text = text.filter(~is_total) if options.total_row else text
     # With one column, a blank line is how a missing value is written.
     if found["blank"][0] and len(fields) > 1:
         text = text.filter(~is_blank)

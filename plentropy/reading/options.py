@@ -22,6 +22,7 @@ class Csv:
     text: columns to keep as text, whatever they look like.
     ragged: True fills short rows with missing values and cuts long rows to the header.
     quoted: False reads `"` as an ordinary character.
+    total_row: True drops a last row that starts with "Total" and False keeps it. Unset, refused.
 
     >>> from pathlib import Path
     >>> _ = Path("sizes.csv").write_text("size;ripe\\n0,5;no\\n1,5;yes\\n")
@@ -41,6 +42,7 @@ class Csv:
     text: str | Sequence[str] = ()
     ragged: bool = False
     quoted: bool = True
+    total_row: bool | None = None
 
     def __post_init__(self) -> None:
         separator = self.separator

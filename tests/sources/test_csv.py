@@ -71,6 +71,7 @@ AMBIGUOUS = [
     (CLEAN.replace("01-02", "01-02,extra"), "ragged", True),
     (CLEAN.replace("12,,", "12,unknown,"), "missing", ["unknown"]),
     ("one,two,three\n" + CLEAN, "skip_rows", 1),
+    (CLEAN + "Total,,3.5,\n\n", "total_row", True),
 ]
 
 
