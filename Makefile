@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Extra arguments, as in: make test ARGS="-k csv"
+ARGS ?=
+
+.PHONY: demo test lint bench
+
+demo: .venv/.has-demo
+	$(BIN)/python -m pipelines.flights $(ARGS)
+
+test: .venv/.has-test
+	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+lint: .venv/.has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# One stamp for each extra, so that a target installs only what it needs, and only once.
+.venv/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("plentropy needs Python 3.11 or later. Name one: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
