@@ -1,0 +1,42 @@
+"""Small facts about a node table that several readers need."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from plentropy.errors import OptionError, listing
+from plentropy.nodes.schema import Header
+
+
+def parent_positions(nodes: pl.DataFrame) -> pl.Series:
+    """The row of each node's parent, null where it has none. Edits leave gaps in node ids."""
+    positions = pl.int_range(nodes.height, dtype=pl.UInt32, eager=True)
+    return nodes["parent_id"].replace_strict(nodes["node_id"], positions, default=None)
+
+
+def class_names(classes: pl.Series) -> list[str]:
+    """The labels as text, which is how probabilities are named."""
+    if isinstance(classes.dtype, pl.Duration):
+        return classes.dt.to_string().to_list()
+    return classes.cast(pl.String).to_list()
+
+
+def require_classes(header: Header) -> pl.Series:
+    if header.classes is None:
+        raise OptionError(
+            f"The tree for {header.target!r} is a regression tree, so it has no classes or "
+            "probabilities. Ask for its prediction."
+        )
+    return header.classes
+
+
+def class_position(header: Header, label: Any) -> int:
+    """Find a class by its value, or by its text as a command line gives it."""
+    classes = require_classes(header)
+    labels = classes.to_list()
+    for spellings in (labels, class_names(classes)):
+        if label in spellings:
+            return spellings.index(label)
+    raise OptionError(f"The tree has no class {label!r}. Its classes are: {listing(labels)}.")
