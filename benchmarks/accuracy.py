@@ -99,16 +99,17 @@ def held_out_tables(scale: float) -> Iterator[tuple[str, str, list[Split]]]:
     rows = max(1_000, int(40_000 * scale))
     friedman = _frame(*datasets.make_friedman1(rows, noise=1.0, random_state=0))
     yield "Friedman 1, halves", "y", [(friedman[: rows // 2], friedman[rows // 2 :])]
-    for target, dtype in (("late", pl.Boolean), ("arr_delay", pl.Float64)):
-        flights = load_flights(target=target).lazy().collect().drop_nulls(target)
-        flights = flights.cast({target: dtype}).gather_every(max(1, round(1 / scale)))
-        early = pl.col("month") <= 9
+    for target in ("late", "arr_delay"):
+        flights = load_flights(target=target).drop_nulls(target)
+        flights = flights.gather_every(max(1, round(1 / scale)))
+        # The month is no feature, as the last three never occur in training.
+        early, flights = flights["month"] <= 9, flights.drop("month")
         yield f"flights, {target}", target, [(flights.filter(early), flights.filter(~early))]
 
 
 def sklearn_grid(splits: list[Split], target: str, regression: bool) -> dict[str, list[float]]:
     """The held-out answers of each leaf size, with categories as codes and as indicators."""
-    features = splits[0][0].drop(target).select(~pl.selectors.temporal())
+    features = splits[0][0].drop(target)
     text = features.select(~pl.selectors.numeric()).columns
     encoders = {"": OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)}
     if text:
