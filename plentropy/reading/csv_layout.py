@@ -184,8 +184,11 @@ def _refuse_ragged_rows(layout: Layout, path: Path, options: Csv) -> None:
 
 def _records(lines: Iterable[str], separator: str, options: Csv, *, start: int) -> Iterator[Record]:
     """The rows that are not blank."""
-    quoting = csv.QUOTE_MINIMAL if options.quoted else csv.QUOTE_NONE
-    reader = csv.reader(islice(lines, start, None), delimiter=separator, quoting=quoting)
+    reader = csv.reader(
+        islice(lines, start, None),
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if options.quoted else csv.QUOTE_NONE,
+    )
     line = start
     for fields in reader:
         if any(map(str.strip, fields)):

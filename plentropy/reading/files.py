@@ -140,7 +140,10 @@ def _with_partitions(
     if not keys:
         return frames
     text = pl.LazyFrame(
-        {key: pl.Series([part.file.partition[key] for part in parts], dtype=str) for key in keys}
+        {
+            key: pl.Series([part.file.partition[key] for part in parts], dtype=pl.String)
+            for key in keys
+        }
     )
     values = typed(text, keys, Csv(options.path), dtypes or {}).collect()
     return [

@@ -23,6 +23,7 @@ _DRESSED_NUMBER = rf"^{_SIGN}[0-9]+(?:[.,][0-9]+|[\s'’][0-9]{{3}})*{_SIGN}$"
 NEARLY_ALL = 0.9
 FEW_WORDS = 5
 DECIMAL_DIGITS = 38
+BATCH_CELLS = 500_000
 
 
 class _UnsettledError(DataError):
@@ -99,17 +100,30 @@ def _survey(frame: pl.LazyFrame, names: list[str], options: Csv) -> list[dict[st
     if options.date_format:
         dtype = pl.Datetime() if dates.has_clock(options.date_format) else pl.Date()
         facts["formatted"] = dates.parsed(value, options.date_format, dtype).count()
-    # Stacking the columns keeps the query the same size however wide the file is.
+
+    def survey_batch(batch: pl.DataFrame) -> pl.DataFrame:
+        # Stacking the columns keeps the query the same size however wide the file is.
+        return (
+            batch.lazy()
+            .unpivot(variable_name="place")
+            .with_columns(pl.col("place").cast(pl.Enum(batch.columns)), value=_value(value))
+            .with_columns(numeral=_numeral(value, options.decimal_comma))
+            .with_columns(number=numeral.cast(pl.Float64, strict=False))
+            .with_columns(word=pl.when(number.is_null()).then(value))
+            .group_by("place")
+            .agg(**{name: fact.cast(pl.Int64) for name, fact in facts.items()})
+            .collect()
+        )
+
+    # Stacking a whole file would buffer it.
+    text = frame.select(column(name).alias(str(place)) for place, name in enumerate(names))
+    batches = text.collect_batches(chunk_size=max(1, BATCH_CELLS // len(names)))
+    surveys = list(map(survey_batch, batches)) or [survey_batch(text.clear().collect())]
+    largest = ("distinct_numbers", "distinct_words", "longest")
     found = (
-        frame.select(column(name).alias(str(place)) for place, name in enumerate(names))
-        .unpivot(variable_name="place")
-        .with_columns(value=_value(value))
-        .with_columns(numeral=_numeral(value, options.decimal_comma))
-        .with_columns(number=numeral.cast(pl.Float64, strict=False))
-        .with_columns(word=pl.when(number.is_null()).then(value))
+        pl.concat(surveys)
         .group_by("place")
-        .agg(**facts)
-        .collect()
+        .agg(pl.col(largest).max(), pl.exclude(largest).sum())
         .rows_by_key("place", named=True, unique=True)
     )
     return [found.get(str(place), dict.fromkeys(facts, 0)) for place in range(len(names))]
