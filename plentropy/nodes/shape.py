@@ -7,13 +7,25 @@ from typing import Any
 import polars as pl
 
 from plentropy.errors import OptionError, listing
-from plentropy.nodes.schema import Header
+from plentropy.nodes.conditions import Condition, exact_threshold
+from plentropy.nodes.schema import Header, NodeTable
 
 
 def parent_positions(nodes: pl.DataFrame) -> pl.Series:
     """The row of each node's parent, null where it has none. Edits leave gaps in node ids."""
     positions = pl.int_range(nodes.height, dtype=pl.UInt32, eager=True)
     return nodes["parent_id"].replace_strict(nodes["node_id"], positions, default=None)
+
+
+def conditions_of(table: NodeTable) -> list[Condition]:
+    """The test that leads to each node after the root."""
+    tests = table.frame.slice(1).select(
+        "feature", "operator", "threshold", "threshold_exact", "categories", "missing_share"
+    )
+    return [
+        Condition(feature, table.features[feature], operator, exact_threshold(cut, exact), *rest)
+        for feature, operator, cut, exact, *rest in tests.iter_rows()
+    ]
 
 
 def class_names(classes: pl.Series) -> list[str]:
