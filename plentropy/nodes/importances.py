@@ -1,0 +1,44 @@
+"""How much each feature's splits lower the tree's impurity."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from plentropy.measures.formulas import TINY
+from plentropy.nodes.schema import NodeTable
+
+
+def importances(table: NodeTable) -> pl.DataFrame:
+    """One row per feature offered to the fit, largest first.
+
+    `gain` is the decrease in impurity per training row, over the feature's `splits`, and
+    `importance` its share of all features' gain.
+    """
+    nodes, header = table.frame, table.header
+    weight = nodes["weight"]
+    if header.class_weights:
+        # Gains were measured on class-weighted rows.
+        class_weights = pl.Series([header.class_weights], dtype=pl.List(pl.Float64))
+        weight = (nodes["class_totals"] * class_weights).list.sum()
+    decrease = nodes["gain"].fill_null(0.0).clip(0.0) * weight / (weight[0] or 1.0)
+    used = (
+        pl.DataFrame({"feature": nodes["split_feature"], "gain": decrease})
+        .group_by("feature")
+        .agg(pl.sum("gain"), splits=pl.len().cast(pl.Int64))
+    )
+    offered = header.options.get("features")
+    names = dict.fromkeys(
+        [*map(str, offered if isinstance(offered, list) else ()), *table.features]
+    )
+    return (
+        pl.DataFrame({"feature": pl.Series(list(names), dtype=pl.String)})
+        .join(used, on="feature", how="left", maintain_order="left")
+        .fill_null(0)
+        .select(
+            "feature",
+            (pl.col("gain") / (pl.sum("gain") + TINY)).alias("importance"),
+            "gain",
+            "splits",
+        )
+        .sort(pl.col("importance").round(12), descending=True, maintain_order=True)
+    )
