@@ -70,7 +70,7 @@ def _require_distinct_features(tree: NodeTable) -> None:
 
 
 def _require_distinct_classes(names: Sequence[str]) -> None:
-    if unfit := [name for name in names if not name] or next(iter(_alike(names)), None):
+    if unfit := [""] if "" in names else [name for group in _alike(names) for name in group]:
         raise OptionError(
             f"SQL cannot name a probability for {listing(unfit)}: names may not be empty or "
             "differ only by case. Leave the probabilities out, or score in Polars."

@@ -101,7 +101,11 @@ class _Writer:
                 scores = [f"({s}) * {weight}" for s, weight in zip(scores, weights, strict=True)]
             tie = C45_TIE if header.options.get("algorithm") == "c45" else TIE
             whole = self._whole_or(whole, dialect.first_largest(scores, labels, tie))
-        return dialect.typed(whole, header.classes.dtype) if header.classes.dtype.is_integer() else whole
+        return (
+            dialect.typed(whole, header.classes.dtype)
+            if header.classes.dtype.is_integer()
+            else whole
+        )
 
     def value(self, position: int) -> str:
         """One class's probability, or the predicted number."""
@@ -199,5 +203,7 @@ class _Writer:
         if _takes_every_value(node):
             return f"CASE {if_missing} ELSE 0 END" if rest > TIE else None
         self._count(len(tests))
-        passed = [f"WHEN {test} THEN 0" for test in map(self._dialect.passes, tests) if test != NEVER]
+        passed = [
+            f"WHEN {test} THEN 0" for test in map(self._dialect.passes, tests) if test != NEVER
+        ]
         return " ".join(["CASE", if_missing, *passed, "ELSE 1 END"])

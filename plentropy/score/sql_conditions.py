@@ -82,7 +82,7 @@ class Dialect:
         return f"[{', '.join(labels)}][" + first_largest(f"[\n{listed}\n]", self.double(tie)) + "]"
 
     def weighted_subtree(self, value: str, missing: str, share: str, passes: str) -> str:
-        """A subtree's value times the share of the row that enters it, computed only if any does."""
+        """A subtree's value times the share of the row that enters it; skipped if none does."""
         weighted = f"({value}) * CASE WHEN {missing} THEN {share} ELSE 1 END"
         return f"CASE WHEN {passes} OR {missing} THEN\n{weighted} ELSE 0 END"
 
@@ -192,7 +192,9 @@ def first_largest(scores: str, tie: str) -> str:
 
 
 def one_of(value: str, literals: Sequence[str]) -> str:
-    return f"{value} = {literals[0]}" if len(literals) == 1 else f"{value} IN ({', '.join(literals)})"
+    return (
+        f"{value} = {literals[0]}" if len(literals) == 1 else f"{value} IN ({', '.join(literals)})"
+    )
 
 
 def _search(text: str, categories: Sequence[str]) -> str:

@@ -41,7 +41,9 @@ def join_sql(
         if name in listed or not is_ordered(dtype)
     }
     numbers = {
-        name: dtype for name, dtype in tree.features.items() if name in compared or name not in texts
+        name: dtype
+        for name, dtype in tree.features.items()
+        if name in compared or name not in texts
     }
     step = _Step(numbers, texts)
     walk = f"list_reduce(model.levels, lambda here, level:\n{indented(step('here'))},\nmodel.root)"
@@ -101,7 +103,9 @@ class _Step:
         slot, clauses = f"model.slot[{here}]", [f"WHEN {here} < 0 THEN {here}"]
         if self._numbers:
             side = f"coalesce(CAST(numbers[{slot}] <= model.cut[{here}] AS BIGINT), 2)"
-            clauses.append(f"WHEN {here} <= model.last_cut THEN\n  model.sides[3 * {here} - {side}]")
+            clauses.append(
+                f"WHEN {here} <= model.last_cut THEN\n  model.sides[3 * {here} - {side}]"
+            )
             clauses.append(f"WHEN {here} <= model.last_fine_cut THEN\n{indented(self._fine(here))}")
         if self._texts:
             text, first = f"texts[{slot}]", f"model.first_bucket[{here}]"
@@ -145,7 +149,10 @@ def _answers(tree: NodeTable, outputs: Sequence[str], step: _Step) -> str:
         own, blended = "model.prediction[-stop]", f"{_blend(step)}[1]"
     else:
         scores = "list_transform(blend, lambda share, k: share * model.class_weights[k])"
-        own, blended = "model.prediction[-stop]", f"model.classes[{first_largest(scores, 'model.tie')}]"
+        own, blended = (
+            "model.prediction[-stop]",
+            f"model.classes[{first_largest(scores, 'model.tie')}]",
+        )
         if "probability" not in outputs:
             blended = let("blend", _blend(step), blended)
     prediction = (
@@ -176,11 +183,13 @@ def _answers(tree: NodeTable, outputs: Sequence[str], step: _Step) -> str:
 
 def _blend(step: _Step) -> str:
     """Follow each piece of a spread row to its end, and average the answers there."""
+    # With a dot, DuckDB would look for the field in an input column called piece.
     parts = (
-        "CASE WHEN piece.place < -model.size THEN model.spread[-piece.place - model.size]\n"
-        "  ELSE [{place: piece.place, share: 1e0}] END"
+        "CASE WHEN piece['place'] < -model.size THEN model.spread[-piece['place'] - model.size]\n"
+        "  ELSE [{place: piece['place'], share: 1e0}] END"
     )
-    moved = f"{{share: piece.share * part.share, place: {step('part.place')}}}"
+    onward = step("part['place']")
+    moved = f"{{share: piece['share'] * part['share'], place: {onward}}}"
     each = f"list_transform({parts}, lambda part:\n{indented(moved)})"
     level = f"flatten(list_transform(pieces, lambda piece:\n{indented(each)}))"
     ends = (
@@ -188,8 +197,9 @@ def _blend(step: _Step) -> str:
         "[{share: 1e0, place: stop}])"
     )
     value = (
-        f"CASE WHEN piece.place BETWEEN -model.size AND 0 THEN model.answer[-piece.place][k]\n"
+        "CASE WHEN piece['place'] BETWEEN -model.size AND 0\n"
+        "  THEN model.answer[-piece['place']][k]\n"
         f"  ELSE error({string(_WRONG_DEPTH)}) END"
     )
-    total = f"list_sum(list_transform(ends, lambda piece: piece.share * {value}))"
+    total = f"list_sum(list_transform(ends, lambda piece: piece['share'] * {value}))"
     return let("ends", ends, f"list_transform(model.positions, lambda k:\n{indented(total)})")

@@ -46,7 +46,8 @@ numerals AS (
     CASE WHEN TRY_CAST(threshold_exact AS DOUBLE) = threshold THEN threshold_exact
       WHEN scale = 0 THEN CAST(TRY_CAST(floor(threshold) AS HUGEINT) AS VARCHAR)
       ELSE CAST(threshold AS VARCHAR) END AS numeral,
-    regexp_extract(numeral, '(\\d*)\\.?(\\d*)e?([-+]?\\d*)$', ['whole', 'part', 'power']) AS parts,
+    regexp_extract(numeral, '^-?(\\d*)\\.?(\\d*)e?([-+]?\\d*)$', ['whole', 'part', 'power'])
+      AS parts,
     parts['whole'] || parts['part'] AS digits,
     greatest(len(parts['whole']) + coalesce(TRY_CAST(parts['power'] AS INT), 0) + scale, 0) AS kept
   FROM tests WHERE is_fine

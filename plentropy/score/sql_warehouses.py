@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from plentropy.errors import ColumnError, OptionError, listing, missing_extra, require_choice
+from plentropy.errors import ColumnError, OptionError, listing, missing_extra
 from plentropy.score import sql_text
 from plentropy.score.sql_conditions import Dialect, moment_text, one_of
 
@@ -28,7 +28,7 @@ class _Habits(NamedTuple):
     case_nesting: int = 100
 
 
-_EQUALS_NAN = "CAST({} AS DOUBLE PRECISION) = CAST('NaN' AS DOUBLE PRECISION)"
+_EQUALS_NAN = "{} = CAST('NaN' AS DOUBLE PRECISION)"
 DIALECTS = {
     "athena": _Habits("IS_NAN({})"),
     "bigquery": _Habits("IS_NAN({})"),
@@ -57,7 +57,9 @@ class Warehouse(Dialect):
 
     def __init__(self, name: str, columns: Sequence[str]) -> None:
         """`columns` are the input's, as far as the tree knows them."""
-        require_choice("dialect", name, [*DIALECTS, Dialect.name][::-1])
+        if name not in DIALECTS:
+            choices = ", ".join([Dialect.name, *DIALECTS])
+            raise OptionError(f"dialect must be one of {choices}, not {name!r}.")
         self.name, self._habits = name, DIALECTS[name]
         self.max_case_nesting = self._habits.case_nesting
         self._columns = {column.lower(): column for column in columns}
@@ -143,7 +145,8 @@ class Warehouse(Dialect):
 
     def _is_nan(self, column: str, dtype: pl.DataType) -> str | None:
         test = self._habits.is_nan
-        return test.format(column) if test and dtype.is_numeric() else None
+        value = column if dtype.is_float() else f"CAST({column} AS {self._double})"
+        return test.format(value) if test and dtype.is_numeric() else None
 
     def nan_guard(self, column: str, dtype: pl.DataType) -> str | None:
         is_nan = self._is_nan(column, dtype)
