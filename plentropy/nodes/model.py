@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import polars as pl
 
@@ -33,17 +34,20 @@ class Node:
     complexity: float | None = None
 
 
-def breadth_first(root: Node) -> list[Node]:
+AnyNode = TypeVar("AnyNode", bound=Node)
+
+
+def breadth_first(root: AnyNode) -> list[AnyNode]:
     """Parents before children, so the reverse works bottom-up with no recursion."""
     nodes = [root]
     for node in nodes:
-        nodes.extend(node.children)
+        nodes.extend(node.children)  # type: ignore[arg-type]
     return nodes
 
 
-def first_largest(values: Sequence[float]) -> int:
+def first_largest(values: Sequence[float], tolerance: float = TIE) -> int:
     """The position of the largest value; near ties go to the earlier one."""
-    floor = max(values) - TIE * sum(values)
+    floor = max(values) - tolerance * sum(values)
     return next(position for position, value in enumerate(values) if value >= floor)
 
 
@@ -83,7 +87,7 @@ def to_table(root: Node, header: Header) -> NodeTable:
     }
     on_root = {
         "class_weights": header.class_weights,
-        "options": json.dumps(header.options, ensure_ascii=False),
+        "options": json.dumps(header.options, ensure_ascii=False, default=float),
         "summary": json.dumps(header.summary, ensure_ascii=False),
     }
     columns = []

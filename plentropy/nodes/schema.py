@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from plentropy.columns import dtype_from_text
+from plentropy.measures.formulas import TIE
 
 FORMAT_VERSION = 1
 
@@ -90,6 +91,11 @@ class Header:
     def criterion(self) -> str:
         default = "squared_error" if self.classes is None else "entropy"
         return str(self.options.get("criterion", default))
+
+    @property
+    def label_tolerance(self) -> float:
+        """How near two classes' votes must be to tie. C4.5 keeps Weka's."""
+        return 1e-6 if self.options.get("algorithm") == "c45" else TIE
 
     @property
     def prediction_dtype(self) -> pl.DataType:

@@ -1,0 +1,65 @@
+"""How much a cut inside a bin could gain at most, from the bin's totals alone."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from plentropy.grow.level import Lanes
+from plentropy.grow.tally import Tally, filled, where
+from plentropy.measures.formulas import TINY, Criterion, summed
+
+
+def could_reach(
+    lanes: Lanes, owner: pl.Series, before: Tally, own: Tally, needed: pl.Series
+) -> pl.Series:
+    """Whether each bin might hold a cut that gains `needed`. `owner` is its place in `lanes`."""
+    problem = lanes.level.problem
+    criterion, least = problem.criterion, lanes.least_rows
+    hopeful = filled(False, len(owner), pl.Boolean)
+    for _, base, whole in lanes.placings():
+        left = before if base is None else before + base[owner]
+        right = whole[owner] - left - own
+        affordable = whole.cost(criterion)[owner] - needed
+        # Cost is concave, so adding the bin's rows to either side cannot lower it.
+        outside = left.cost(criterion) + right.cost(criterion)
+        if own.squares is not None:
+            outside -= own.squares
+        roomy = (left.rows + own.rows >= least) & (right.rows + own.rows >= least)
+        at = where((outside <= affordable) & roomy)
+        least_cost = _least_error if problem.plan.regression else _least_impurity
+        cost = least_cost(criterion, left[at], own[at], right[at])
+        hopeful.scatter(at.filter(~(cost > affordable[at]) | cost.is_nan()), True)
+    return hopeful
+
+
+def _least_impurity(criterion: Criterion, left: Tally, own: Tally, right: Tally) -> pl.Series:
+    """By concavity, a row adds at least the mean cost of a binful of its class."""
+    sides = [(side, side.terms(criterion), side.cost(criterion)) for side in (left, right)]
+    additions = []
+    for label, amount in enumerate(own.amounts):
+        rises = []
+        for side, terms, cost in sides:
+            total = side.amounts[label].abs()
+            grown = terms - criterion.term(total) + criterion.term(total + own.weight)
+            rises.append(criterion.cost(side.weight.abs() + own.weight, grown) - cost)
+        additions.append(amount * rises[0].zip_with(rises[0] < rises[1], rises[1]))
+    return sides[0][2] + sides[1][2] + summed(additions) / (own.weight + TINY)
+
+
+def _least_error(criterion: Criterion, left: Tally, own: Tally, right: Tally) -> pl.Series:
+    """The least cost over the corners of a box that holds every way to divide the bin.
+
+    By Cauchy-Schwarz, the residuals' absolute values sum to at most √(weight × squares).
+    """
+    assert own.squares is not None
+    reach = (own.weight * own.squares).sqrt()
+    corners = [
+        criterion.cost(left.weight.abs() + weight, criterion.term(left.amounts[0] + moved))
+        + criterion.cost(
+            right.weight.abs() + (own.weight - weight),
+            criterion.term(right.amounts[0] + own.amounts[0] - moved),
+        )
+        for moved in ((own.amounts[0] - reach) / 2, (own.amounts[0] + reach) / 2)
+        for weight in (own.weight * 0.0, own.weight)
+    ]
+    return pl.select(pl.min_horizontal(corners)).to_series()

@@ -1,0 +1,119 @@
+"""Entries: which rows sit in which nodes. A row may sit in several, a fraction in each.
+
+Entries are a frame sorted by "slot", the node's number within its level. "row" points into the
+partition's columns; "target" is a class's position or a number. "rows" is how many rows the entry
+stands for, 1 if absent. "weight" is the entry's whole weight, equal to "rows" if absent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from plentropy.errors import LimitError
+from plentropy.grow.tally import count_by, filled, indices, stacked, where
+from plentropy.limits import MAX_FRACTIONS
+
+
+def spans(entries: pl.DataFrame, slots: Sequence[int]) -> tuple[pl.Series, pl.Series]:
+    """Where each slot's entries start and end."""
+    slot = entries["slot"]
+    wanted = pl.Series(slots, dtype=slot.dtype)
+    bounds = slot.search_sorted(stacked([wanted, wanted + 1]))
+    return bounds.slice(0, len(slots)), bounds.slice(len(slots))
+
+
+def select(entries: pl.DataFrame, slots: Sequence[int]) -> pl.DataFrame:
+    """Keep the entries of the ascending `slots`, renumbered from 0."""
+    slot = entries["slot"]
+    if entries.is_empty() or (slots[-1] == len(slots) - 1 and slot[-1] <= slots[-1]):
+        return entries if slot.dtype == pl.UInt32 else entries.cast({"slot": pl.UInt32})
+    starts, ends = spans(entries, slots)
+    present = where(ends > starts)
+    run = slot.rle_id()
+    numbers = filled(len(slots), run[-1] + 1, pl.UInt32).scatter(run[starts[present]], present)
+    renumbered = numbers[run]
+    return replaced(entries, slot=renumbered).filter(renumbered < len(slots))
+
+
+def replaced(frame: pl.DataFrame, **columns: pl.Series) -> pl.DataFrame:
+    """`with_columns` for ready Series, without the cost of a query."""
+    return pl.DataFrame(frame.to_dict() | columns)
+
+
+def descend(entries: pl.DataFrame, branch: pl.Series, parents: int) -> pl.DataFrame:
+    """Move each entry to its child, whose slot is branch × parents + the parent's slot."""
+    if branch.dtype == pl.Boolean:
+        slot = entries["slot"] + branch.cast(pl.UInt32) * parents
+        stays = ~branch
+        columns = entries.to_dict() | {"slot": slot}
+        return pl.DataFrame(
+            {name: stacked([it.filter(stays), it.filter(branch)]) for name, it in columns.items()}
+        )
+    slot = branch.cast(pl.UInt64) * parents + entries["slot"].cast(pl.UInt64)
+    return _in_slot_order(replaced(entries, slot=slot))
+
+
+def _in_slot_order(entries: pl.DataFrame) -> pl.DataFrame:
+    slot, height = entries["slot"], max(1, entries.height)
+    if (int(slot.max() or 0) + 1) * height >= 2**63:  # type: ignore[arg-type]
+        return entries.sort("slot", maintain_order=True)
+    # Sorting one packed integer is four times as fast as arg_sort.
+    packed = (slot * height + indices(entries.height).cast(pl.UInt64)).sort()
+    return entries[(packed % height).cast(pl.UInt32)]
+
+
+def spread(entries: pl.DataFrame, parents: int, shares: pl.DataFrame) -> pl.DataFrame:
+    """Divide the entries of branch 0, which lack the feature, by `shares`: slot, child, share."""
+    if "rows" not in entries.columns:
+        entries = replaced(entries, rows=filled(1.0, entries.height, pl.Float64))
+    lacking = int((entries["slot"] < parents).sum())
+    missing, known = entries.head(lacking), entries.slice(lacking)
+    first = shares["slot"].search_sorted(missing["slot"], "left")
+    end = shares["slot"].search_sorted(missing["slot"], "right")
+    if (end - first).cast(pl.UInt64).sum() > MAX_FRACTIONS:
+        raise LimitError(
+            f"Missing values would be spread into more than {MAX_FRACTIONS:,} fractions of rows. "
+            "Use algorithm='cart', or exclude the columns that have many categories and gaps."
+        )
+    pairs = pl.select(entry=indices(lacking), share=pl.int_ranges(first, end, dtype=pl.UInt32))
+    pairs = pairs.explode("share")
+    missing, shares = missing[pairs["entry"]], shares[pairs["share"]]
+    scaled = {n: missing[n] * shares["share"] for n in ("rows", "weight") if n in missing.columns}
+    pieces = replaced(missing, slot=shares["child"], **scaled)
+    return _in_slot_order(pl.concat([known, pieces], rechunk=True))
+
+
+def weight_of(entries: pl.DataFrame) -> pl.Series | None:
+    """Each entry's weight, or None if all are 1."""
+    names = entries.columns
+    return entries["weight"] if "weight" in names else entries["rows"] if "rows" in names else None
+
+
+def measures_of(
+    entries: pl.DataFrame, centres: pl.Series | None, *, squares: bool = False
+) -> dict[str, pl.Series]:
+    """What each entry adds to a tally. Regression targets are centred on their node's mean."""
+    measures = {name: entries[name] for name in ("rows", "weight") if name in entries.columns}
+    if centres is not None:
+        residual = entries["target"] - centres[entries["slot"]]
+        weight = weight_of(entries)
+        measures["amount"] = residual if weight is None else residual * weight
+        if squares:
+            measures["squares"] = measures["amount"] * residual
+    return measures
+
+
+def count_classes(
+    positions: Sequence[pl.Series],
+    entries: pl.DataFrame,
+    measures: dict[str, pl.Series],
+    classes: int,
+) -> pl.DataFrame:
+    """Count by position and class. Each Series of `positions` places every entry once more."""
+    if classes:
+        target = entries["target"].cast(positions[0].dtype)
+        positions = [position * classes + target for position in positions]
+    repeated = {name: pl.concat([values] * len(positions)) for name, values in measures.items()}
+    return count_by(pl.concat(positions), repeated)

@@ -1,0 +1,131 @@
+"""Which search grows which node: bins while it is large, sorting once it is small."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from plentropy.grow import c45
+from plentropy.grow.binned_search import BinnedRouter, BinnedSearch
+from plentropy.grow.branches import snap_to_values
+from plentropy.grow.buds import Bud, Split, describe
+from plentropy.grow.encode import Binning
+from plentropy.grow.loop import Growth, divide
+from plentropy.grow.problem import Problem
+from plentropy.grow.query import QuerySearch
+from plentropy.grow.sorted_search import SortedSearch
+from plentropy.grow.stores.memory import MemoryStore, Part, Store
+from plentropy.grow.tally import filled
+from plentropy.nodes.model import breadth_first
+from plentropy.progress import silent
+
+SORTED_ROWS = 4_000
+ROWS_PER_CLASS = 400
+SORTED_VALUES = 1 << 23
+"""Small nodes are finished in batches of about this many values."""
+
+
+def sorted_below(classes: int) -> int:
+    """A dense count table grows with the classes, and sorting does not."""
+    return max(SORTED_ROWS, ROWS_PER_CLASS * classes)
+
+
+@dataclass
+class Grower:
+    growth: Growth
+    binnings: list[Binning | None] | None
+    """None where every node takes the sorted search."""
+
+    def grow_tree(self, store: Store) -> tuple[Bud, list[Bud]]:
+        """Return the root, and the roots of the subtrees: one per group of `over`."""
+        problem = self.growth.problem
+        [root] = roots = describe(store, problem)
+        for position in problem.plan.positions[len(problem.plan.features) :]:
+            chosen = [(bud, Split(position)) for bud in roots]
+            roots = divide(
+                store, BinnedRouter(store, multiway=True), problem, chosen, spreads=False
+            )
+            for bud, split in chosen:
+                split.gain = max(0.0, bud.cost - sum(c.cost for c in bud.children)) / bud.weight
+                bud.split_missing = sum(c.rows for c in bud.children if not c.branch) / bud.rows
+        self._grow(store, roots)
+        return root, roots
+
+    def _grow(self, store: Store, buds: list[Bud]) -> None:
+        problem = self.growth.problem
+        if self.binnings is None:
+            assert isinstance(store, MemoryStore)
+            self._grow_sorted(store, buds)
+            return
+        small = store.finishes_rows or sorted_below(problem.class_count)
+        parked = self.growth.grow(store, BinnedSearch(store, problem, self.binnings), buds, small)
+        finisher = dataclasses.replace(self, growth=dataclasses.replace(self.growth, report=silent))
+        if not store.finishes_rows:
+            finisher.binnings = None
+        room = store.finishes_rows or SORTED_VALUES / len(problem.features or [0])
+        ranges = list(_batches(parked, room))
+        batches = [parked[numbers.start : numbers.stop] for numbers in ranges]
+        finished = store.finish(ranges, partial(_finish, finisher), batches)
+        for number, (batch, grown) in enumerate(zip(batches, finished, strict=True)):
+            _graft(batch, grown)
+            self.growth.report("Finishing the smaller nodes", number + 1, len(batches))
+
+    def _grow_sorted(self, store: MemoryStore, roots: list[Bud]) -> None:
+        problem = self.growth.problem
+        search = (SortedSearch if problem.plan.options.fuse else QuerySearch)(store, problem)
+        if problem.is_c45:
+            _prepare_fractions(store, problem)
+        entries = search.focus(roots)
+        self.growth.grow(store, search, roots, 0)
+        if not problem.is_c45:
+            return
+        for root in roots:
+            c45.collapse(root)
+        inner = [bud for root in roots for bud in breadth_first(root) if bud.children]
+        snap_to_values([bud.split for bud in inner if bud.split], search.ranks.distinct)
+        if problem.plan.options.prune == "auto":
+            self.growth.report("Pruning", 0, None)
+            c45.Pruner(search).prune(roots, entries)
+
+
+def _prepare_fractions(store: MemoryStore, problem: Problem) -> None:
+    """Raising mixes the entries of different levels, so all need the same columns."""
+    entries = store.part.entries
+    if "rows" not in entries.columns and any(f.missing_rows for f in problem.features):
+        store.part.entries = entries.with_columns(rows=filled(1.0, entries.height, float))
+
+
+def _batches(buds: Sequence[Bud], room: float) -> Iterator[range]:
+    start, rows = 0, 0.0
+    for number, bud in enumerate(buds):
+        if rows and rows + bud.rows > room:
+            yield range(start, number)
+            start, rows = number, 0.0
+        rows += bud.rows
+    if buds:
+        yield range(start, len(buds))
+
+
+def _finish(grower: Grower, part: Part, batch: list[Bud]) -> list[tuple[Bud, int]]:
+    """Grow a batch in memory. The result is flat, as a deep tree cannot be pickled."""
+    buds = [dataclasses.replace(bud, slot=slot) for slot, bud in enumerate(batch)]
+    grower._grow(MemoryStore(part), list(buds))
+    for bud in buds:
+        buds.extend(bud.children)
+    flat = [(bud, len(bud.children)) for bud in buds]
+    for bud in buds:
+        bud.children = ()
+    return flat
+
+
+def _graft(batch: list[Bud], flat: list[tuple[Bud, int]]) -> None:
+    start = len(batch)
+    for bud, children in flat:
+        if children:
+            bud.children = [child for child, _ in flat[start : start + children]]
+            start += children
+    for bud, (grown, _) in zip(batch, flat, strict=False):
+        bud.split, bud.children = grown.split, grown.children
+        bud.saving, bud.split_missing = grown.saving, grown.split_missing

@@ -1,0 +1,101 @@
+"""The nodes searched together, as columns. A *lane* is one feature in one node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from plentropy.grow.buds import Bud, centres_of
+from plentropy.grow.problem import Problem
+from plentropy.grow.tally import Tally, floats
+from plentropy.measures.formulas import TIE
+
+C45_EPSILON = 1e-6
+FLOAT_NOISE = 1e-13
+
+
+class Level:
+    def __init__(self, problem: Problem, buds: Sequence[Bud]) -> None:
+        self.problem = problem
+        self.buds = buds
+        self.centres = centres_of(buds, problem)
+        weight = floats(bud.weight for bud in buds)
+        weighted = problem.class_weights or problem.plan.options.weight is not None
+        if problem.plan.regression:
+            amounts = [floats(bud.residual for bud in buds)]
+        else:
+            amounts = [floats(each) for each in zip(*(bud.totals for bud in buds), strict=True)]
+        self.total = Tally(amounts, weight, floats(b.rows for b in buds) if weighted else weight)
+        self.cost = floats(bud.cost for bud in buds)
+        self.width = max(1, len(problem.features))
+
+    @cached_property
+    def tolerance(self) -> pl.Series:
+        """Per node, how near two gains must be to tie."""
+        if self.problem.is_c45:
+            return self.total.weight * C45_EPSILON
+        if self.problem.plan.regression:
+            return self.cost * TIE
+        return self.cost * TIE + self.total.weight * FLOAT_NOISE
+
+    @cached_property
+    def heaviest_classes(self) -> list[list[int]]:
+        return [
+            sorted(
+                range(len(bud.totals)),
+                key=[-round(t / bud.weight, 9) for t in bud.totals].__getitem__,
+            )
+            for bud in self.buds
+        ]
+
+    def slot_of(self, lane: pl.Series) -> pl.Series:
+        return lane // self.width
+
+    def feature_of(self, lane: pl.Series) -> pl.Series:
+        return lane - self.slot_of(lane) * self.width
+
+
+@dataclass
+class Lanes:
+    """Lanes to search, each with its node's totals and those of its missing values."""
+
+    level: Level
+    lane: pl.Series
+    missing: Tally | None = None
+
+    @cached_property
+    def slot(self) -> pl.Series:
+        return self.level.slot_of(self.lane)
+
+    @cached_property
+    def total(self) -> Tally:
+        return self.level.total[self.slot]
+
+    @cached_property
+    def known(self) -> Tally:
+        return self.total if self.missing is None else self.total - self.missing
+
+    def __getitem__(self, index: pl.Series) -> Lanes:
+        return Lanes(self.level, self.lane[index], self.missing and self.missing[index])
+
+    def placings(self) -> Iterator[tuple[bool, Tally | None, Tally]]:
+        """Each way to place missing values: whether left, what that adds there, and the whole."""
+        if self.missing is None or self.level.problem.spreads:
+            yield True, None, self.known
+        else:
+            yield True, self.missing, self.total
+            yield False, None, self.total
+
+    @cached_property
+    def least_rows(self) -> pl.Series | float:
+        """The fewest rows that a side of a cut may hold."""
+        problem = self.level.problem
+        least = float(problem.least_rows)
+        if not problem.is_c45:
+            return least - C45_EPSILON
+        wanted = self.known.rows * (0.1 / problem.class_count)
+        capped = wanted.clip(upper_bound=25.0)
+        return capped.set(wanted < least + C45_EPSILON, least) - C45_EPSILON

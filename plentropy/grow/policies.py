@@ -1,0 +1,181 @@
+"""How each algorithm compares the features of a node, once each has offered its best split."""
+
+from __future__ import annotations
+
+import math
+
+import polars as pl
+
+from plentropy.grow.buds import Bud, Split
+from plentropy.grow.cuts import Found, first_best
+from plentropy.grow.entries import replaced
+from plentropy.grow.level import C45_EPSILON, Level
+from plentropy.grow.price import PATIENCE, Ledger, base_price
+from plentropy.grow.problem import Problem
+from plentropy.grow.tally import filled, where
+from plentropy.measures.formulas import ENTROPY, TIE, TINY
+
+MANY_VALUED_SHARE = 0.3
+AVERAGE_SLACK = 1e-3
+
+
+def may_split(bud: Bud, problem: Problem) -> bool:
+    least = max(2 * problem.least_rows, problem.plan.options.min_samples_split or 0)
+    if bud.depth >= problem.deepest or bud.rows < least - C45_EPSILON:
+        return False
+    if problem.plan.regression:
+        return bud.cost > 0 and bud.unpaid < PATIENCE
+    if problem.is_c45:
+        return bud.weight - max(bud.totals) >= C45_EPSILON
+    if problem.priced:
+        # No subtree can save more than the node's whole entropy.
+        return bud.unpaid < PATIENCE and bud.bits * bud.evidence > base_price(bud, problem)
+    return len(bud.totals) - bud.totals.count(0.0) > 1
+
+
+class ByGain:
+    """ID3, and CART as in the textbook: the largest gain wins."""
+
+    scanning = False
+
+    def __init__(self, level: Level) -> None:
+        self.level = level
+        self.tolerance = level.tolerance
+        problem = level.problem
+        self.least_gain = (
+            problem.plan.options.min_gain / problem.target_scale / problem.target_scale
+        )
+
+    def scored(self, best: pl.DataFrame) -> pl.DataFrame:
+        """Add "score", which is −inf for a split that may not be made."""
+        best = self.compare(best, self.level.slot_of(best["lane"]))
+        if not self.least_gain:
+            return best
+        slot = self.level.slot_of(best["lane"])
+        least = (self.level.total.weight * self.least_gain - self.level.cost * TIE)[slot]
+        return replaced(best, score=best["score"].set(best["gain"] < least, -math.inf))
+
+    def compare(self, best: pl.DataFrame, slot: pl.Series) -> pl.DataFrame:
+        return replaced(best, score=best["gain"])
+
+    def gain_needed(self, lanes: pl.DataFrame, score: pl.Series) -> pl.Series:
+        """A gain that each lane must reach to equal `score`."""
+        return score
+
+
+class ByProfit(ByGain):
+    """The default CART: the largest saving less price wins."""
+
+    def __init__(self, level: Level) -> None:
+        super().__init__(level)
+        self.ledger = Ledger(level)
+        regression = level.problem.plan.regression
+        self.tolerance = (self.ledger.rows if regression else self.ledger.bits) * TIE
+
+    def compare(self, best: pl.DataFrame, slot: pl.Series) -> pl.DataFrame:
+        price = self.ledger.price(best["lane"], best["missing"], best["options"])
+        return replaced(best, price=price, score=self.ledger.saving(slot, best["gain"]) - price)
+
+    def gain_needed(self, lanes: pl.DataFrame, score: pl.Series) -> pl.Series:
+        price = self.ledger.price(lanes["lane"], lanes["missing"], lanes["options"])
+        return self.ledger.gain_for(self.level.slot_of(lanes["lane"]), score + price)
+
+
+class ByRatio(ByGain):
+    """Gain over split information. It ranks features only, so each needs its own best cut."""
+
+    def __init__(self, level: Level) -> None:
+        super().__init__(level)
+        self.tolerance = filled(TIE, len(level.buds), pl.Float64)
+
+    def compare(self, best: pl.DataFrame, slot: pl.Series) -> pl.DataFrame:
+        return replaced(best, score=gain_ratios(self.level, best))
+
+    def gain_needed(self, lanes: pl.DataFrame, score: pl.Series) -> pl.Series:
+        return filled(-math.inf, lanes.height, pl.Float64)
+
+
+class C45(ByRatio):
+    """Gain ratio among the features of at least average gain, after a charge for thresholds."""
+
+    scanning = True
+
+    def __init__(self, level: Level) -> None:
+        super().__init__(level)
+        self.tolerance = filled(C45_EPSILON, len(level.buds), pl.Float64)
+
+    def compare(self, best: pl.DataFrame, slot: pl.Series) -> pl.DataFrame:
+        level, problem = self.level, self.level.problem
+        feature = level.feature_of(best["lane"])
+        ordered = problem.ordered[feature]
+        gain = best["gain"] - best["options"].log(2) * ordered.cast(pl.Float64)
+        per_row = gain / level.total.weight[slot]
+        valid = ~ordered | (per_row >= C45_EPSILON)
+        many = ~problem.ordered & (
+            problem.distinct >= MANY_VALUED_SHARE * problem.rows - C45_EPSILON
+        )
+        averaged = valid if many[problem.candidates].all() else valid & ~many[feature]
+        average = (
+            pl.DataFrame({"slot": slot, "gain": per_row, "averaged": averaged})
+            .select(pl.when("averaged").then("gain").mean().over("slot"))
+            .to_series()
+        )
+        admitted = (valid & (per_row >= average - AVERAGE_SLACK)).fill_null(False)
+        best = replaced(best, gain=gain)
+        return replaced(best, score=gain_ratios(level, best).set(~admitted, -math.inf))
+
+
+def gain_ratios(level: Level, best: pl.DataFrame) -> pl.Series:
+    weight = level.total.weight[level.slot_of(best["lane"])]
+    information = ENTROPY.cost(weight, best["branch_terms"])
+    return (best["gain"] / (information + TINY)).set(information < C45_EPSILON, 0.0)
+
+
+def policy_for(level: Level) -> ByGain:
+    problem = level.problem
+    if problem.is_c45:
+        return C45(level)
+    if problem.criterion_name == "gain_ratio":
+        return ByRatio(level)
+    return ByProfit(level) if problem.priced else ByGain(level)
+
+
+def compete(policy: ByGain, found: list[Found]) -> tuple[pl.DataFrame, pl.Series]:
+    """Score every lane's best split. Return them in lane order, with the places of the winners."""
+    best = pl.concat([each.best for each in found], rechunk=True)
+    best = policy.scored(best[best["lane"].arg_sort()])
+    allowed = where(best["score"] > -math.inf)
+    slot, score = policy.level.slot_of(best["lane"])[allowed], best["score"][allowed]
+    return best, allowed[first_best(slot, score, policy.tolerance, scanning=policy.scanning)]
+
+
+def splits_of(level: Level, best: pl.DataFrame, found: list[Found]) -> list[tuple[int, int, Split]]:
+    """Turn rows of `best` into (slot, position of the cut, split)."""
+    sides: dict[int, tuple[list[int], list[int]]] = {}
+    for members in (each.members for each in found if each.members is not None):
+        wanted = members.filter(members["lane"].is_in(best["lane"].implode()))
+        for lane, code, left in wanted.iter_rows():
+            sides.setdefault(lane, ([], []))[not left].append(code)
+    prices = best["price"].to_list() if "price" in best.columns else [0.0] * best.height
+    names = "lane", "gain", "position", "missing_left", "missing"
+    splits = []
+    for lane, gain, position, missing_left, missing, price in zip(
+        *(best[name].to_list() for name in names), prices, strict=True
+    ):
+        slot, feature = divmod(lane, level.width)
+        bud = level.buds[slot]
+        split = Split(feature, gain / bud.weight, missing / bud.rows, price, missing_left)
+        if lane in sides:
+            # The side with the earliest category goes left, however the subset was found.
+            left, right = sorted(sides[lane], key=lambda codes: min(filter(None, codes), default=0))
+            split.codes, split.missing_left = (left, right), 0 in left
+        splits.append((slot, position, split))
+    return splits
+
+
+def choose(policy: ByGain, found: list[Found]) -> list[tuple[int, int, Split]]:
+    """The winning split of each node that has one, in slot order."""
+    if not found:
+        return []
+    best, winners = compete(policy, found)
+    return splits_of(policy.level, best[winners], found)

@@ -1,0 +1,142 @@
+"""Every split is the brute-force one, and every path through the builder gives the same tree."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+import plentropy as pe
+from tests.grow.oracle import assert_same_tree, best_split, cost, random_table, rows_by_node
+
+FEATURES = list("ficzb")
+CASES = [
+    # algorithm, criterion, classes, missing, weight, least
+    ("cart", "entropy", 2, 0.0, None, 1),
+    ("cart", "entropy", 2, 0.2, None, 1),
+    ("cart", "gini", 2, 0.2, "w", 4),
+    ("cart", "entropy", 3, 0.0, None, 3),
+    ("cart", "gini", 4, 0.15, None, 1),
+    ("cart", "entropy", 8, 0.15, None, 1),
+    ("cart", "gini", 8, 0.15, "w", 2),
+    ("cart", "squared_error", 0, 0.0, None, 1),
+    ("cart", "squared_error", 0, 0.2, "w", 5),
+    ("id3", "entropy", 2, 0.0, None, 1),
+    ("id3", "entropy", 3, 0.2, None, 1),
+    ("id3", "gini", 7, 0.1, "w", 3),
+]
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("algorithm", "criterion", "classes", "missing", "weight", "least"), CASES)
+def test_splits_are_the_brute_force_ones(
+    tiny_bins, seed, algorithm, criterion, classes, missing, weight, least
+):
+    table = random_table(seed, classes=classes, missing=missing)
+    options = {
+        "algorithm": algorithm,
+        "criterion": criterion,
+        "features": FEATURES,
+        "weight": weight,
+        "min_samples_leaf": least,
+        "max_depth": 5,
+        "prune": "none",
+    }
+    tree = pe.fit(table, "y", **options)
+    thresholds = dict(tree.nodes.select("parent_id", "threshold").rows())
+    for node, rows in rows_by_node(tree, table, weight):
+        assert node["weight"] == pytest.approx(sum(each for _, each in rows))
+        assert node["impurity"] == pytest.approx(cost(rows, criterion) / node["weight"], abs=1e-9)
+        is_open = node["depth"] < 5 and node["rows"] > 2 * least - 1e-6
+        is_open = is_open and len({row["y"] for row, _ in rows}) > 1
+        best = best_split(rows, FEATURES, algorithm, criterion, least) if is_open else None
+        found = node["gain"], node["split_feature"], thresholds.get(node["node_id"])
+        assert found == pytest.approx(best or (None, None, None), abs=1e-9)
+
+    assert_same_tree(tree, pe.fit(table, "y", fuse=False, **options))
+    tiny_bins()
+    assert_same_tree(tree, pe.fit(table, "y", **options))
+
+
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [
+        (2, {}),
+        (3, {"criterion": "gini", "weight": "w"}),
+        (0, {"count": "n"}),
+        (2, {"class_weight": "balanced", "over": "b"}),
+        (0, {"monotone": {"f": 1, "z": -1}, "prune": "none", "max_depth": 4}),
+        (2, {"min_gain": 0.03, "prune": "none"}),
+        (3, {"algorithm": "id3", "criterion": "gain_ratio", "max_depth": 3}),
+        (3, {"algorithm": "c45", "min_samples_leaf": 15}),
+    ],
+)
+def test_path_and_row_order_change_nothing(tiny_bins, classes, options):
+    table = random_table(5, rows=900, classes=classes, missing=0.1)
+    tree = pe.fit(table, "y", features=FEATURES, **options)
+    assert tree.nodes.height > 4
+    shuffled = table.sample(fraction=1, shuffle=True, seed=1)
+    assert_same_tree(tree, pe.fit(shuffled, "y", features=FEATURES, fuse=False, **options))
+    tiny_bins()
+    assert_same_tree(tree, pe.fit(shuffled, "y", features=FEATURES, **options))
+
+
+def training_loss(tree):
+    leaves = tree.nodes.filter("is_leaf")
+    return (leaves["weight"] * leaves["impurity"]).sum()
+
+
+def sklearn_loss(model):
+    tree = model.tree_
+    return (tree.weighted_n_node_samples * tree.impurity)[tree.children_left < 0].sum()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("criterion", "classes"), [("entropy", 2), ("gini", 3), ("entropy", 9), ("squared_error", 0)]
+)
+def test_training_loss_is_scikit_learns(criterion, classes, weighted):
+    rows = 40_000
+    if classes:
+        x, y = make_classification(
+            rows, 8, n_informative=6, n_classes=classes, flip_y=0.2, random_state=0
+        )
+    else:
+        x, y = make_friedman1(rows, 8, noise=1, random_state=0)
+    x = x.astype(np.float32)
+    weights = np.random.default_rng(0).lognormal(size=rows) if weighted else np.ones(rows)
+    limits = {"criterion": criterion, "max_depth": 5, "min_samples_leaf": 5}
+    peer = (DecisionTreeClassifier if classes else DecisionTreeRegressor)(**limits)
+    table = pl.DataFrame(x).with_columns(y=y, w=weights)
+    tree = pe.fit(table, "y", exclude="w", weight="w" if weighted else None, prune="none", **limits)
+    assert training_loss(tree) == pytest.approx(sklearn_loss(peer.fit(x, y, weights)), rel=1e-9)
+
+
+def test_noise_is_searched_exactly():
+    rng = np.random.default_rng(3)
+    x, y = rng.normal(size=(150_000, 4)).astype(np.float32), rng.integers(0, 2, 150_000)
+    peer = DecisionTreeClassifier(criterion="entropy", max_depth=2).fit(x, y)
+    tree = pe.fit(pl.DataFrame(x).with_columns(y=y), "y", max_depth=2, prune="none")
+    assert training_loss(tree) == pytest.approx(sklearn_loss(peer), rel=1e-10)
+
+
+def test_many_categories_of_two_classes_match_a_cut_on_their_rates():
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, 400, 30_000)
+    table = pl.DataFrame(
+        {"c": code.astype(str), "y": rng.random(len(code)) < rng.random(400)[code]}
+    )
+    rate = table.select(pl.col("y").mean().over("c")).to_numpy()
+    peer = DecisionTreeClassifier(criterion="entropy", max_depth=3).fit(rate, table["y"])
+    tree = pe.fit(table, "y", max_depth=3, prune="none")
+    assert training_loss(tree) == pytest.approx(sklearn_loss(peer), rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_max_leaves_is_no_worse_than_best_first_growth(seed):
+    x, y = make_classification(1_500, 6, n_informative=4, flip_y=0.1, random_state=seed)
+    x = x.astype(np.float32)
+    peer = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=9).fit(x, y)
+    tree = pe.fit(pl.DataFrame(x).with_columns(y=y), "y", max_leaves=9, prune="none")
+    assert tree.nodes["is_leaf"].sum() == 9
+    assert training_loss(tree) <= sklearn_loss(peer) + 1e-9
