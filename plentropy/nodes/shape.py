@@ -30,7 +30,7 @@ def conditions_of(table: NodeTable) -> list[Condition]:
 
 def class_names(classes: pl.Series) -> list[str]:
     """The labels as text, which is how probabilities are named."""
-    if isinstance(classes.dtype, pl.Duration):
+    if isinstance(classes.dtype, pl.Duration | pl.Time):
         return classes.dt.to_string().to_list()
     return classes.cast(pl.String).to_list()
 
