@@ -93,35 +93,35 @@ def moments(counts, dtype):
     return pl.Series(counts).cast(dtype)
 
 
-@pytest.mark.parametrize(
-    ("trained", "threshold", "values"),
-    [
-        (pl.Float64(), 0.1, pl.Series([0.1, math.nextafter(0.1, 1)])),
-        (pl.Float64(), 0.1, pl.Series([0.099, 0.1], dtype=pl.Float32)),
-        (pl.Float64(), 0.3, pl.Series([Decimal("0.30"), Decimal("0.31")])),
-        (pl.Float64(), 2.0**53, pl.Series([2**53, 2**53 + 1])),
-        (pl.Int64(), 2.5, pl.Series([2, 3], dtype=pl.UInt8)),
-        (pl.Int64(), -2.5, pl.Series([-2.5, -2.4])),
-        (pl.Int64(), 2**53, pl.Series([2**53, 2**53 + 1])),
-        (pl.Int64(), 2**53 + 3, pl.Series([2.0**53 + 2, 2.0**53 + 4])),
-        (pl.UInt64(), 2**64 - 2, pl.Series([2**64 - 2, 2**64 - 1], dtype=pl.UInt64)),
-        (pl.Int128(), 2**100, pl.Series([2**100, 2**100 + 1], dtype=pl.Int128)),
-        (pl.Decimal(10, 2), Decimal("-0.125"), pl.Series([Decimal("-0.13"), Decimal("-0.12")])),
-        (pl.Decimal(10, 2), Decimal("0.10"), pl.Series([0.1, 0.11])),
-        (pl.Decimal(10, 2), Decimal("1.50"), pl.Series([1, 2])),
-        (UTC, NOON * 10**6, moments([NOON * 10**9, NOON * 10**9 + 1], pl.Datetime("ns", "UTC"))),
-        (
-            UTC,
-            NOON * 10**6 + 999,
-            moments([NOON * 1000, NOON * 1000 + 1], pl.Datetime("ms", "UTC")),
-        ),
-        (UTC, 5, moments([5, 6], UTC).dt.convert_time_zone("Asia/Tokyo")),
-        (pl.Datetime("ms"), 86_400_001, moments([1, 2], pl.Date)),
-        (pl.Date(), 0, pl.Series([dt.datetime(1970, 1, 1, 23), dt.datetime(1970, 1, 2)])),
-        (pl.Duration("ms"), -1, moments([-1000, -999], pl.Duration("us"))),
-        (pl.Time(), 7, moments([7, 8], pl.Time)),
-    ],
-)
+EITHER_SIDE = [
+    (pl.Float64(), 0.1, pl.Series([0.1, math.nextafter(0.1, 1)])),
+    (pl.Float64(), 0.1, pl.Series([0.099, 0.1], dtype=pl.Float32)),
+    (pl.Float64(), 0.3, pl.Series([Decimal("0.30"), Decimal("0.31")])),
+    (pl.Float64(), 2.0**53, pl.Series([2**53, 2**53 + 1])),
+    (pl.Int64(), 2.5, pl.Series([2, 3], dtype=pl.UInt8)),
+    (pl.Int64(), -2.5, pl.Series([-2.5, -2.4])),
+    (pl.Int64(), 2**53, pl.Series([2**53, 2**53 + 1])),
+    (pl.Int64(), 2**53 + 3, pl.Series([2.0**53 + 2, 2.0**53 + 4])),
+    (pl.UInt64(), 2**64 - 2, pl.Series([2**64 - 2, 2**64 - 1], dtype=pl.UInt64)),
+    (pl.Int128(), 2**100, pl.Series([2**100, 2**100 + 1], dtype=pl.Int128)),
+    (pl.Decimal(10, 2), Decimal("-0.125"), pl.Series([Decimal("-0.13"), Decimal("-0.12")])),
+    (pl.Decimal(10, 2), Decimal("0.10"), pl.Series([0.1, 0.11])),
+    (pl.Decimal(10, 2), Decimal("1.50"), pl.Series([1, 2])),
+    (UTC, NOON * 10**6, moments([NOON * 10**9, NOON * 10**9 + 1], pl.Datetime("ns", "UTC"))),
+    (
+        UTC,
+        NOON * 10**6 + 999,
+        moments([NOON * 1000, NOON * 1000 + 1], pl.Datetime("ms", "UTC")),
+    ),
+    (UTC, 5, moments([5, 6], UTC).dt.convert_time_zone("Asia/Tokyo")),
+    (pl.Datetime("ms"), 86_400_001, moments([1, 2], pl.Date)),
+    (pl.Date(), 0, pl.Series([dt.datetime(1970, 1, 1, 23), dt.datetime(1970, 1, 2)])),
+    (pl.Duration("ms"), -1, moments([-1000, -999], pl.Duration("us"))),
+    (pl.Time(), 7, moments([7, 8], pl.Time)),
+]
+
+
+@pytest.mark.parametrize(("trained", "threshold", "values"), EITHER_SIDE)
 def test_values_either_side_of_a_threshold(trained, threshold, values, path):
     values = pl.concat([values, values.clear(1)])
     assert predicted(tree_of(cut("x", trained, threshold, (1.0, 0.0))), values) == ["a", "b", "a"]

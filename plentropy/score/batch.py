@@ -1,0 +1,200 @@
+"""A scoring run: check everything, score into a draft, look at the counts, then publish."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import polars as pl
+
+from plentropy.cluster import map_partitions
+from plentropy.columns import column, names_of
+from plentropy.errors import DataError, OptionError, require_choice
+from plentropy.nodes.identity import tree_id
+from plentropy.nodes.schema import NodeTable
+from plentropy.outputs import replacing
+from plentropy.progress import progress, silent
+from plentropy.reading.paths import CSV, FORMATS, PARQUET, DataFile, file_format, find
+from plentropy.reading.text_types import typed
+from plentropy.score import destination
+from plentropy.score.destination import PARQUET_SUFFIX
+from plentropy.score.inputs import checked
+from plentropy.score.job import ENGINES, Job, Outputs
+from plentropy.score.summary import ScoreSummary, Tally, broken_features
+from plentropy.sources import Csv, Data, files, hive_columns, scan
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+Advance = Callable[[int], None]
+
+
+class Part(NamedTuple):
+    """One input file's rows, and the file that their scores go to."""
+
+    frame: pl.LazyFrame
+    kept: list[str]
+    path: Path
+
+
+def run(
+    table: NodeTable,
+    data: Data,
+    output: str | os.PathLike[str],
+    outputs: Outputs,
+    *,
+    engine: str,
+    keep: str | Sequence[str] | None,
+    partitioned: bool,
+    allow_broken_feed: bool,
+    client: Client | None,
+    spared: Sequence[Path],
+) -> ScoreSummary:
+    """Do the work of `pe.score`. `spared` are further files that the output must not replace."""
+    require_choice("engine", engine, ENGINES)
+    final = Path(output).expanduser().resolve()
+    if partitioned and not isinstance(data, str | os.PathLike):
+        raise OptionError("partitioned=True copies the layout of a folder. Give a path as data.")
+    suffix = PARQUET_SUFFIX if partitioned else destination.file_suffix(final)
+    destination.require_apart(final, [*spared, *_places(data)])
+    frame = scan(data, dtypes=table.features)
+    checked(frame, table.features)
+    schema = frame.collect_schema()
+    kept = schema.names() if keep is None else names_of(keep)
+    job = Job(table, tree_id(table), engine, outputs, flat=FORMATS[suffix] == CSV)
+    job.require_room(kept, schema)
+
+    publishing = destination.replacing_folder(final) if partitioned else replacing(output)
+    with _readable_errors(output), publishing as draft, _counting(data, frame) as advance:
+        written = 1
+        if partitioned:
+            assert isinstance(data, str | os.PathLike)
+            parts = list(_parts(data, schema, kept, draft))
+            tally, written = _write_parts(job, parts, client, advance), len(parts)
+        elif client is None:
+            tally = job.write(frame, kept, draft, suffix, advance)
+        else:
+            futures = map_partitions(client, data, frame, _write_piece, job, kept, draft.parent)
+            tally, pieces = _gathered(client, futures, advance)
+            if pieces:
+                scores = pl.scan_parquet(pieces, glob=False, hive_partitioning=False)
+                destination.sink(scores, draft, suffix, job.tree_id)
+        if not tally.rows:
+            raise DataError("The data has no rows, so there is nothing to score.")
+        broken = broken_features(table, tally, allowed=allow_broken_feed)
+    missing, unseen = dict(tally.missing.most_common()), dict(tally.unseen.most_common())
+    return ScoreSummary(
+        tally.rows, os.fspath(output), written, engine, job.tree_id, missing, unseen, broken
+    )
+
+
+def _places(data: Data) -> list[Path]:
+    """The input's files, and its folder if it is one."""
+    named = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+    return [*(files(data) or ()), *([named] if named and named.is_dir() else ())]
+
+
+@contextmanager
+def _readable_errors(output: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise DataError(f"Nothing was written to {os.fspath(output)!r}: {cause}.") from error
+
+
+@contextmanager
+def _counting(data: Data, frame: pl.LazyFrame) -> Iterator[Advance]:
+    """Yield a function that moves the progress bar on by some rows."""
+    with progress() as report:
+        done, total = 0, None
+        # Only these know their number of rows without a pass over the data.
+        if report is not silent and (
+            isinstance(data, pl.DataFrame)
+            or {file_format(path) for path in files(data) or ()} == {PARQUET}
+        ):
+            total = frame.select(pl.len()).collect().item()
+
+        def advance(rows: int) -> None:
+            nonlocal done
+            done += rows
+            report(f"Scored {done:,} rows", done, total)
+
+        yield advance
+
+
+def _parts(
+    data: str | os.PathLike[str], schema: pl.Schema, kept: list[str], draft: Path
+) -> Iterator[Part]:
+    """Pair each input file with a file under the same `key=value` folders, which it creates."""
+    found, keys = find(data), hive_columns(data)
+    texts = pl.LazyFrame([file.partition for file in found], dict.fromkeys(keys, pl.String))
+    values = typed(texts, keys, Csv(data), schema).collect()
+    counts: Counter[Path] = Counter()
+    for number, file in enumerate(found):
+        source = dataclasses.replace(data, path=file.path) if isinstance(data, Csv) else file.path
+        frame = scan(source, dtypes=schema)
+        own = frame.collect_schema()
+        in_path = [key for key in keys if key not in own]
+        frame = frame.with_columns(
+            *(pl.lit(values[key].slice(number, 1)).first() for key in in_path),
+            *(pl.lit(None).alias(name) for name in schema if name not in own and name not in keys),
+        )
+        frame = frame.select(column(name).cast(dtype) for name, dtype in schema.items())
+        folder = draft.joinpath(*_folders(file))
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / f"part-{counts[folder]:05d}{PARQUET_SUFFIX}"
+        counts[folder] += 1
+        yield Part(frame, [name for name in kept if name not in in_path], path)
+
+
+def _folders(file: DataFile) -> list[str]:
+    """The file's `key=value` folders, spelled as they are."""
+    named = [folder for folder in file.path.parent.parts if "=" in folder]
+    return named[len(named) - len(file.partition) :]
+
+
+def _write_parts(job: Job, parts: list[Part], client: Client | None, advance: Advance) -> Tally:
+    if client is not None:
+        submit: Callable[..., Future[Any]] = client.submit
+        futures = [submit(_write_part, job, *part, pure=False) for part in parts]
+        return _gathered(client, futures, advance)[0]
+    tally = Tally()
+    for part in parts:
+        tally.add(job.write(*part, PARQUET_SUFFIX, advance))
+    return tally
+
+
+def _write_piece(
+    frame: pl.LazyFrame, job: Job, kept: list[str], folder: Path
+) -> tuple[Tally, Path]:
+    return _write_part(job, frame, kept, folder / uuid.uuid4().hex)
+
+
+def _write_part(job: Job, frame: pl.LazyFrame, kept: list[str], path: Path) -> tuple[Tally, Path]:
+    """A worker's task. The cluster may run it twice, so it too replaces only with a whole file."""
+    if not path.parent.is_dir():
+        raise DataError("A worker cannot see the output's folder. Write to a shared file system.")
+    with replacing(path) as draft:
+        return job.write(frame, kept, draft, PARQUET_SUFFIX), path
+
+
+def _gathered(
+    client: Client, futures: list[Future[Any]], advance: Advance
+) -> tuple[Tally, list[Path]]:
+    tally, paths = Tally(), []
+    try:
+        for future in futures:
+            counted, path = future.result()
+            tally.add(counted)
+            paths.append(path)
+            advance(counted.rows)
+    finally:
+        client.cancel(futures)  # type: ignore[no-untyped-call]
+    return tally, paths

@@ -1,0 +1,100 @@
+"""Where scores go: checking the place, writing a format, and publishing a whole folder at once."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from plentropy.errors import DataError, OptionError, listing
+from plentropy.reading.paths import CSV, FEATHER, FORMATS, NDJSON
+
+PARQUET_SUFFIX = ".parquet"
+MARK = "plentropy.tree_id"
+"""The Parquet metadata key that tells scores from files that must not be replaced."""
+
+
+def file_suffix(output: Path) -> str:
+    suffix = output.suffix.lower() or PARQUET_SUFFIX
+    if suffix not in FORMATS:
+        raise OptionError(f"Cannot write {output.name!r}: end its name with {listing(FORMATS)}.")
+    return suffix
+
+
+def sink(frame: pl.LazyFrame, path: Path, suffix: str, tree_id: str) -> None:
+    if FORMATS[suffix] == CSV:
+        schema = frame.collect_schema()
+        unfit = (pl.List, pl.Array, pl.Struct, pl.Binary, pl.Duration)
+        if names := [name for name in schema if isinstance(schema[name], unfit)]:
+            raise DataError(f"CSV cannot hold {listing(names)}. Write Parquet, or keep less.")
+        frame.sink_csv(path, separator="\t" if suffix in (".tsv", ".tab") else ",")
+    elif FORMATS[suffix] == FEATHER:
+        frame.sink_ipc(path)
+    elif FORMATS[suffix] == NDJSON:
+        frame.sink_ndjson(path)
+    else:
+        frame.sink_parquet(path, compression="snappy", metadata={MARK: tree_id})
+
+
+def require_apart(output: Path, inputs: Sequence[Path]) -> None:
+    """Refuse an output that is, holds or lies inside one of the input files and folders."""
+    for each in inputs:
+        place = each.resolve()
+        if place.is_relative_to(output) or (output.exists() and output.samefile(place)):
+            raise DataError(
+                f"Writing {str(output)!r} would overwrite the input {str(each)!r}. "
+                "Choose another output."
+            )
+        if output.is_relative_to(place):
+            raise DataError(
+                f"{str(output)!r} is inside the input folder, where the next run would read it as "
+                "data. Choose an output outside it."
+            )
+
+
+@contextmanager
+def replacing_folder(final: Path) -> Iterator[Path]:
+    """Yield an empty folder, and put it in place of `final` if the block succeeds."""
+    _require_replaceable(final)
+    with tempfile.TemporaryDirectory(prefix=".plentropy-", dir=final.parent) as scratch:
+        draft, earlier = Path(scratch, "partial"), Path(scratch, "earlier")
+        draft.mkdir()
+        yield draft
+        # What a worker that died in mid-file left behind.
+        for stray in list(draft.rglob(".plentropy-*")):
+            shutil.rmtree(stray)
+        _require_replaceable(final)
+        try:
+            if final.exists():
+                draft.chmod(final.stat().st_mode)
+                final.rename(earlier)
+            draft.rename(final)
+        finally:
+            if earlier.exists() and not final.exists():
+                earlier.rename(final)
+
+
+def _require_replaceable(folder: Path) -> None:
+    if not folder.parent.is_dir():
+        raise DataError(
+            f"Cannot write {str(folder)!r}: its parent does not exist. Create it first."
+        )
+    if folder.exists() and not folder.is_dir():
+        raise DataError(f"Cannot write the folder {str(folder)!r}: a file has that name.")
+    for path in folder.rglob("*"):
+        if path.is_symlink() or not (path.is_dir() or _holds_scores(path)):
+            raise DataError(
+                f"Cannot replace the folder {str(folder)!r}: it holds {str(path)!r}, which is not "
+                "from an earlier scoring run. Move that, or choose a new folder."
+            )
+
+
+def _holds_scores(path: Path) -> bool:
+    try:
+        return path.suffix == PARQUET_SUFFIX and MARK in pl.read_parquet_metadata(path)
+    except (OSError, pl.exceptions.PolarsError):
+        return False

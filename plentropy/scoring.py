@@ -1,0 +1,67 @@
+"""`score`: a tree's answers for a table of any size, written to a file or a folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from plentropy.score.summary import ScoreSummary
+from plentropy.sources import Data, files
+from plentropy.tree import Tree, table_of
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+__all__ = ["ScoreSummary", "score"]
+
+
+def score(
+    tree: Tree | Data,
+    data: Data,
+    output: str | os.PathLike[str],
+    *,
+    engine: Literal["polars", "duckdb"] = "polars",
+    keep: str | Sequence[str] | None = None,
+    probabilities: bool = False,
+    node_id: bool = False,
+    rule: bool = False,
+    tree_id: bool = False,
+    partitioned: bool = False,
+    allow_broken_feed: bool = False,
+    client: Client | None = None,
+) -> ScoreSummary:
+    """Stream `data` through a tree into `output`, in row order. Only a whole result is published.
+
+    tree: a `Tree`, or the path of a saved one.
+    output: a Parquet, CSV, Feather or NDJSON file, by its suffix; a folder if `partitioned`.
+    engine: "polars" walks the tree; "duckdb" runs its SQL. The answers are the same.
+    keep: the input columns to copy, in this order. All by default; `[]` for none.
+    probabilities, node_id, rule, tree_id: columns to add after "prediction".
+    partitioned: write a Parquet file per input file, under the same `key=value` folders.
+    allow_broken_feed: publish even if, in 1,000 rows or more, a feature that most training rows
+        had is missing in 95%. Otherwise that raises `BrokenFeedError`.
+    client: a Dask client, whose workers score. They must share the files and the output's folder.
+
+    >>> print(pe.score(stump, melons, "scored.parquet", keep="texture", node_id=True))
+    Scored 17 rows with tree ... into 'scored.parquet'.
+    Missing values: none.
+    Unseen categories: none.
+    >>> pl.read_parquet("scored.parquet").row(0, named=True)
+    {'texture': 'clear', 'prediction': 'yes', 'node_id': 2}
+    """
+    from plentropy.score.batch import run
+    from plentropy.score.job import Outputs
+
+    return run(
+        table_of(tree),
+        data,
+        output,
+        Outputs(probabilities, node_id, rule, tree_id),
+        engine=engine,
+        keep=keep,
+        partitioned=partitioned,
+        allow_broken_feed=allow_broken_feed,
+        client=client,
+        spared=[] if isinstance(tree, Tree) else files(tree) or [],
+    )
