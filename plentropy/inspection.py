@@ -66,7 +66,8 @@ tests AS (
 ),
 merged AS (
   SELECT node_id, feature, min(step) AS first_step, any_value(feature_dtype) AS dtype,
-    arg_max({{value: threshold, words: cut}}, (threshold, whole, step)) FILTER (operator = '>') AS low,
+    arg_max({{value: threshold, words: cut}}, (threshold, whole, step)) FILTER (operator = '>')
+      AS low,
     arg_min({{value: threshold, words: cut}}, (threshold, whole, -step)) FILTER (operator = '<=')
       AS high,
     list_reduce(list(categories ORDER BY step) FILTER (operator IN ('=', 'in')),

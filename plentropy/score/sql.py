@@ -16,9 +16,9 @@ def to_sql(
     table: str | Sequence[str],
     *,
     nodes: str | Sequence[str] | None = None,
+    dialect: str = Dialect.name,
     probabilities: bool = False,
     node_id: bool = False,
-    dialect: str = "duckdb",
 ) -> str:
     """Select the columns of `table`, then prediction and, on request, probability and node_id."""
     outputs = ["prediction", *["probability"] * probabilities, *["node_id"] * node_id]

@@ -67,7 +67,9 @@ def table_name(name: str | Sequence[str], quote: Callable[[str], str] = identifi
 
 
 def relation(name: str | Sequence[str]) -> str:
-    """A table's name, or a plain `read_parquet('...')` as it stands."""
+    """A table's name, a Parquet file's path, or a plain `read_parquet('...')` as it stands."""
+    if isinstance(name, str) and re.fullmatch(r'[^"]*[/\\][^"]*\.parquet', name):
+        return identifier(name)
     if isinstance(name, str) and re.fullmatch(r"read_parquet\('(?:[^']|'')*'\)", name):
         return name
     return table_name(name)
