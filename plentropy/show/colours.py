@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
-
 from plentropy.nodes.schema import NodeTable
-from plentropy.show.outline import Entry, class_names
-from plentropy.show.words import counted, number
+from plentropy.show.outline import Entry, coloured_classes, shown_classes
+from plentropy.show.words import counted
 
 # Mid tones, which show on light and dark. The first two differ for colour-blind readers too.
 CLASS_COLOURS = (
@@ -27,12 +25,10 @@ class Palette:
     """The heaviest classes get a colour each; numbers run from blue to orange."""
 
     def __init__(self, table: NodeTable, entries: list[Entry]) -> None:
-        self.names = class_names(table)
-        coloured = range(len(self.names))
-        labels = coloured if len(coloured) <= len(CLASS_COLOURS) else dict(entries[0].mix)
-        self.colours = dict(zip(labels, CLASS_COLOURS, strict=False))
-        values = [entry.value for entry in entries if math.isfinite(entry.value)]
-        self.low, self.high = min(values, default=0.0), max(values, default=0.0)
+        self.names = shown_classes(table)
+        self.colours = dict(zip(coloured_classes(table), CLASS_COLOURS, strict=False))
+        self.low = min(entries, key=lambda entry: entry.value)
+        self.high = max(entries, key=lambda entry: entry.value)
 
     def colour(self, entry: Entry) -> str:
         if entry.label is not None:
@@ -47,20 +43,20 @@ class Palette:
         """Colours and their shares: the class mix, or how far up the range the mean lies."""
         if entry.label is None:
             return [(self.colour(entry), max(self._place(entry.value), 0.02))]
-        parts = [(self.colours[each], share) for each, share in entry.mix if each in self.colours]
+        parts = [(self.colours[n], share) for n, share in entry.mix.items() if n in self.colours]
         other = 1 - sum(share for _, share in parts)
         return [*parts, (OTHER, other)] if entry.mix and other > 1e-9 else parts
 
     def legend(self) -> list[tuple[str, str]]:
         """Colours and what they mean."""
         if not self.names:
-            ends = [(LOW, f"lowest {number(self.low)}"), (HIGH, f"highest {number(self.high)}")]
-            return ends if self.low < self.high else []
+            ends = [(LOW, f"lowest {self.low.answer}"), (HIGH, f"highest {self.high.answer}")]
+            return ends if self.low is not self.high else []
         keys = [(colour, self.names[label]) for label, colour in self.colours.items()]
         others = len(self.names) - len(keys)
         return [*keys, (OTHER, counted(others, "other class", "other classes"))] if others else keys
 
     def _place(self, value: float) -> float:
         # Halves, so that the widest range of doubles does not overflow.
-        span = self.high / 2 - self.low / 2
-        return max(0.0, min(1.0, (value / 2 - self.low / 2) / span)) if span else 0.5
+        low, high = self.low.value / 2, self.high.value / 2
+        return (value / 2 - low) / (high - low) if high > low else 0.5

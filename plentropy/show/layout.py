@@ -48,8 +48,14 @@ class Card:
 
 
 def text_width(text: str, size: float) -> float:
-    ems = (LETTER_WIDTHS.get(letter) or (0, 0.76, 1.12)[cell_len(letter)] for letter in text)
-    return size * sum(ems)
+    return size * sum(map(_ems, text))
+
+
+def _ems(letter: str) -> float:
+    if letter in LETTER_WIDTHS:
+        return LETTER_WIDTHS[letter]
+    is_broad_capital = letter.isupper() and not letter.isascii()
+    return 1.0 if is_broad_capital else (0.0, 0.76, 1.12)[cell_len(letter)]
 
 
 def fitted(text: str, size: float, width: float) -> str:
@@ -88,15 +94,18 @@ def _card(entry: Entry) -> Card:
 
 def _place_across(cards: list[Card]) -> None:
     widths = [0.0] * (cards[-1].depth + 1)
+    gaps = widths.copy()
     for card in cards:
         bold = 1.1 * text_width(card.answer, DETAIL_SIZE)
         details = bold + text_width(f"{card.chance}  {card.traffic}", DETAIL_SIZE)
         test = text_width(card.test, TEST_SIZE if card.entry else DETAIL_SIZE)
         card.width = round(max(test, details)) + 2 * PADDING
         widths[card.depth] = max(widths[card.depth], card.width)
+        # Many branches need room to fan out.
+        gaps[card.depth] = max(gaps[card.depth], COLUMN_GAP, min(10 * len(card.children), 140))
     lefts = [0.0]
-    for width in widths:
-        lefts.append(lefts[-1] + width + COLUMN_GAP)
+    for width, gap in zip(widths, gaps, strict=True):
+        lefts.append(lefts[-1] + width + gap)
     for card in cards:
         card.left = lefts[card.depth]
         if card.entry:

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import heapq
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import polars as pl
+
 from plentropy.errors import OptionError
 from plentropy.nodes.schema import NodeTable
-from plentropy.show.words import counted, label_text, number, printable
+from plentropy.nodes.shape import class_names, parent_positions
+from plentropy.show.words import counted, name_text, number, printable
 
 MIXED_CLASSES = 10
 READ = ("node_id", "condition", "prediction", "rows", "class_totals", "probabilities")
@@ -49,8 +53,8 @@ class Entry:
     value: float = 0.0
     """The predicted class's probability, or the predicted number."""
     label: int | None = None
-    mix: list[tuple[int, float]] = field(default_factory=list)
-    """The heaviest classes among the training rows, with their shares, in class order."""
+    mix: dict[int, float] = field(default_factory=dict)
+    """Shares of the training rows, by class: the node's heaviest classes and the tree's."""
     children: list[Entry] = field(default_factory=list)
     rest: Rest | None = None
 
@@ -60,27 +64,23 @@ class Entry:
 
 
 class Shape:
-    """The nodes that a row can reach, as row positions in the node table."""
+    """How the nodes hang together, by row position in the node table."""
 
     def __init__(self, table: NodeTable) -> None:
         frame = table.frame
         self.rows: list[float] = frame["rows"].to_list()
         self.children: dict[int, list[int]] = {}
-        self.depths = {0: 0}
-        positions = {node_id: position for position, node_id in enumerate(frame["node_id"])}
-        stops = frame["is_leaf"].to_list()
-        for position, parent_id in enumerate(frame["parent_id"].to_list()[1:], start=1):
-            parent = positions[parent_id]
-            if parent in self.depths and not stops[parent]:
-                self.children.setdefault(parent, []).append(position)
-                self.depths[position] = self.depths[parent] + 1
+        self.depths: list[int] = frame["depth"].to_list()
+        self._parents = list(enumerate(parent_positions(frame).to_list()))[1:]
+        for child, parent in self._parents:
+            self.children.setdefault(parent, []).append(child)
 
     @cached_property
-    def sizes(self) -> dict[int, int]:
+    def sizes(self) -> list[int]:
         """The number of nodes in each subtree."""
-        sizes: dict[int, int] = {}
-        for position in reversed(self.depths):
-            sizes[position] = 1 + sum(sizes[child] for child in self.children.get(position, ()))
+        sizes = [1] * len(self.rows)
+        for child, parent in reversed(self._parents):
+            sizes[parent] += sizes[child]
         return sizes
 
     def shown(self, room: Room) -> list[int]:
@@ -113,7 +113,7 @@ def room_for(max_depth: int | None, default: Room) -> Room:
 def outline(table: NodeTable, room: Room) -> list[Entry]:
     """The shown nodes, breadth first."""
     shape = Shape(table)
-    fits = len(shape.depths) <= room.nodes
+    fits = table.frame.height <= room.nodes
     entries = _entries(table, shape.shown(room._replace(branches=None) if fits else room))
     for position, entry in entries.items():
         below = shape.children.get(position, [])
@@ -125,9 +125,14 @@ def outline(table: NodeTable, room: Room) -> list[Entry]:
     return list(entries.values())
 
 
-def class_names(table: NodeTable) -> list[str]:
+def shown_classes(table: NodeTable) -> list[str]:
     classes = table.header.classes
-    return [] if classes is None else [label_text(label) for label in classes]
+    return [] if classes is None else [name_text(name) for name in class_names(classes)]
+
+
+def coloured_classes(table: NodeTable) -> list[int]:
+    totals = table.frame["class_totals"][0]
+    return [] if totals is None else _heaviest(totals.to_list())
 
 
 def hidden_nodes(entries: list[Entry]) -> int:
@@ -143,9 +148,11 @@ def rest_in_words(entry: Entry) -> str:
 
 
 def _entries(table: NodeTable, positions: list[int]) -> dict[int, Entry]:
-    classes, names = table.header.classes, class_names(table)
+    classes, names = table.header.classes, shown_classes(table)
     labels = {} if classes is None else {label: index for index, label in enumerate(classes)}
     all_rows = table.frame["rows"][0] or 1.0
+    coloured = coloured_classes(table)
+    digits = _digits(table.frame["prediction"]) if classes is None else 0
     entries = {}
     shown = table.frame.select(READ)[positions].iter_rows()
     for position, row in zip(positions, shown, strict=True):
@@ -153,14 +160,26 @@ def _entries(table: NodeTable, positions: list[int]) -> dict[int, Entry]:
         test = printable(condition or "") if position else "all rows"
         entries[position] = entry = Entry(position, node_id, test, "", rows, rows / all_rows)
         if classes is None:
-            entry.answer, entry.value = number(prediction), prediction
+            entry.answer, entry.value = number(prediction, digits), prediction
         else:
             entry.label = label = labels[prediction]
-            entry.answer, entry.value, entry.mix = names[label], probabilities[label], _mix(totals)
+            entry.answer, entry.value = names[label], probabilities[label]
+            entry.mix = _mix(totals, sorted({*coloured, *_heaviest(totals)}))
     return entries
 
 
-def _mix(totals: list[float]) -> list[tuple[int, float]]:
-    heaviest = heapq.nlargest(MIXED_CLASSES, range(len(totals)), key=totals.__getitem__)
+def _heaviest(totals: Sequence[float]) -> list[int]:
+    """In class order."""
+    return sorted(heapq.nlargest(MIXED_CLASSES, range(len(totals)), key=totals.__getitem__))
+
+
+def _mix(totals: list[float], labels: list[int]) -> dict[int, float]:
     weight = sum(totals)
-    return [(label, totals[label] / weight) for label in sorted(heaviest) if totals[label] > 0]
+    return {label: totals[label] / weight for label in labels if totals[label] > 0}
+
+
+def _digits(values: pl.Series) -> int:
+    """Enough to tell apart numbers that are close for their size, as latitudes are."""
+    low, high = min(values), max(values)
+    closeness = max(abs(low), abs(high)) / (high - low) if high > low else 1.0
+    return min(15, 3 + round(math.log10(max(closeness, 10))))

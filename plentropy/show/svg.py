@@ -77,7 +77,8 @@ def _edges(card: Card, palette: Palette) -> list[str]:
         # A filled outline, as a stroke this wide would fold over itself in the bends.
         half = max(band, THINNEST_EDGE) / 2
         upper, lower = level - half, level + half
-        end_upper, end_lower = child.middle - half, child.middle + half
+        end_half = min(half, child.height / 2 - 2)
+        end_upper, end_lower = child.middle - end_half, child.middle + end_half
         lean = min(half, 10) * max(-1, min(1, (child.middle - level) / 40))
         edges.append(
             f'<path fill="{colour}" d="M{start:.0f} {upper:.1f}'

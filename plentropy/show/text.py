@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
+import polars as pl
 from rich.cells import cell_len
 
 from plentropy.nodes.schema import NodeTable
 from plentropy.show.outline import (
     Entry,
     Room,
-    Shape,
-    class_names,
     hidden_nodes,
     outline,
     rest_in_words,
     room_for,
+    shown_classes,
 )
 from plentropy.show.words import amount, clipped, counted, first_few, percent, printable
 
@@ -70,32 +71,39 @@ def title(table: NodeTable) -> str:
 
 
 def size_in_words(table: NodeTable) -> str:
-    shape = Shape(table)
-    leaves = len(shape.depths) - len(shape.children)
-    rows = table.header.summary.get("rows", shape.rows[0])
+    nodes = table.frame
+    leaves, depth = nodes.select(pl.sum("is_leaf"), pl.max("depth")).row(0)
+    rows = _recorded(table, "rows", int) or nodes["rows"][0]
     return (
-        f"{counted(rows, 'row')}, {counted(len(shape.depths), 'node')}, "
-        f"{counted(leaves, 'leaf', 'leaves')}, depth {max(shape.depths.values()):,}"
+        f"{counted(rows, 'row')}, {counted(nodes.height, 'node')}, "
+        f"{counted(leaves, 'leaf', 'leaves')}, depth {depth:,}"
     )
 
 
 def summary_lines(table: NodeTable) -> list[Line]:
-    found = table.header.summary
-    rows_left_out = found.get("rows_left_out", {})
+    left_out = _recorded(table, "rows_left_out", dict).items()
+    rows_left_out = [(why, n) for why, n in left_out if isinstance(n, int | float) and n]
+    notes = map(str, _recorded(table, "notes", list))
     by_reason: dict[str, list[str]] = {}
-    for name, reason in found.get("columns_left_out", {}).items():
-        by_reason.setdefault(reason, []).append(name)
+    for name, reason in _recorded(table, "columns_left_out", dict).items():
+        by_reason.setdefault(str(reason), []).append(name)
     facts = [
-        ("Classes", _names(class_names(table))),
+        ("Classes", _names(shown_classes(table))),
         ("Columns tested", _names(table.features)),
-        *(("Rows left out", f"{amount(n)} ({why})") for why, n in rows_left_out.items() if n),
+        *(("Rows left out", f"{amount(n)} ({why})") for why, n in rows_left_out),
         *(("Columns left out", f"{_names(names)} ({why})") for why, names in by_reason.items()),
     ]
     return [
         [(title(table), "bold"), (f": {size_in_words(table)}", "")],
         *([(f"{name}: ", "dim"), (printable(fact), "")] for name, fact in facts if fact),
-        *([("Note: ", "bold yellow"), (printable(note), "")] for note in found.get("notes", [])),
+        *([("Note: ", "bold yellow"), (printable(note), "")] for note in notes),
     ]
+
+
+def _recorded(table: NodeTable, key: str, kind: type) -> Any:
+    """Part of the fit's summary, or an empty one: an edited tree may hold any JSON there."""
+    value = table.header.summary.get(key)
+    return value if isinstance(value, kind) else kind()
 
 
 def _names(names: Iterable[str]) -> str:

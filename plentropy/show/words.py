@@ -24,17 +24,19 @@ def printable(text: str) -> str:
     return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def label_text(label: object) -> str:
-    """A class label, with Booleans as Polars and SQL write them."""
-    return str(label).lower() if isinstance(label, bool) else printable(str(label)) or "''"
+def name_text(name: str) -> str:
+    """A name that shows even when it is empty."""
+    return printable(name) or "''"
 
 
 def clipped(text: str, cells: int) -> str:
     """Fit text to a width. The middle goes, since a test ends with its threshold."""
     if cell_len(text) <= cells:
         return text
+    head = set_cell_size(text, cells - cells // 2 - 1).rstrip()
     tail = set_cell_size(text[::-1], cells // 2).rstrip()[::-1]
-    return set_cell_size(text, cells - cell_len(tail) - 1).rstrip() + "…" + tail
+    # Part of a listed category could pass for a whole one.
+    return re.sub(r"(?<=,) \S{0,6}[^\s,]$", " ", head) + "…" + re.sub(r"^\S{0,6}, ", " ", tail)
 
 
 def number(value: float, digits: int = 4) -> str:
