@@ -14,7 +14,7 @@ from rich.text import Text
 
 from plentropy.nodes.schema import NodeTable
 from plentropy.show.text import overview_lines
-from plentropy.show.words import counted, first_few, number, printable
+from plentropy.show.words import counted, first_few, printable
 
 __all__ = ["print_frame", "print_tree", "printable"]
 
@@ -102,7 +102,10 @@ def _written(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return number(value, 6)
+        # Six digits alone would turn the threshold 20270103.5 into another number.
+        return (
+            f"{value:.2f}".rstrip("0").rstrip(".") if 1e3 <= abs(value) < 1e16 else f"{value:.6g}"
+        )
     if isinstance(value, pl.Series | list):
         return f"[{first_few([_written(item) for item in value], LISTED_ITEMS)}]"
     if isinstance(value, dict):

@@ -48,6 +48,9 @@ def test_search_keeps_the_matches_and_the_paths_to_them(opened, melon_tree):
     assert texts(page, "#found, mark") == ["2 found", "soft", "soft"]
     page.press("#search", "Enter")
     assert page.text_content("#details h2").startswith("Node 8")
+    page.fill("#search", "#3")
+    page.click("#node-3 .toggle")
+    assert listed(page) == [0, 3, 7, 8]
     page.fill("#search", "no such thing")
     assert listed(page) == []
     page.fill("#search", "")
@@ -102,6 +105,7 @@ def test_the_bottom_of_a_deep_tree_is_in_sight(opened):
     page = opened(trees.chain(2000).to_html())
     choose(page, 4000)
     assert page.text_content("#rule") == "x > 1999.5"
+    assert page.text_content("#sql").count("\n") == 2000
     test, view = (page.locator(part).bounding_box() for part in ("#node-4000 .test .clip", "#tree"))
     assert test["width"] > 50
     assert view["y"] < test["y"] < view["y"] + view["height"]

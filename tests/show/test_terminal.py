@@ -56,6 +56,11 @@ def test_a_frame_is_aligned_and_its_other_rows_counted(capsys):
     ]
 
 
+def test_large_floats_keep_their_halves(capsys):
+    print_frame(pl.DataFrame({"threshold": [20270103.5, 40000.0, 1e300]}))
+    assert capsys.readouterr().out.split()[2:] == ["20270103.5", "40000", "1e+300"]
+
+
 def test_nested_values_are_written_out(capsys):
     print_frame(pl.DataFrame({"a": [[0.5, None]], "b": [{"yes": True, "n": [1]}]}))
     assert "[0.5, null]  {yes: true, n: [1]}" in capsys.readouterr().out

@@ -1,5 +1,5 @@
 // Only the rows in view are in the document, so a tree of any size stays quick.
-const ROW_HEIGHT = 30, INDENT = 18, SPARE_ROWS = 4, FIRST_ROWS = 24, DEEPEST_INDENT = 12;
+const ROW_HEIGHT = 30, INDENT = 18, SPARE_ROWS = 4, FIRST_ROWS = 24;
 const view = byId("tree"), searchBox = byId("search");
 
 const nodes = model.nodes.map((values) =>
@@ -11,14 +11,14 @@ for (const node of nodes) {
 for (const node of nodes.toReversed()) if (node.parent) node.parent.size += node.size;
 
 let listed = [], selected = nodes[0], wanted = "";
-let matches = null, matchesAndAncestors = null;
+let matches = null, matchesAndAncestors = null, unfoldedByUser = null;
 
 function list() {
   listed = [];
   const stack = [nodes[0]];
   while (stack.length) {
     const node = stack.pop();
-    if (matches && !matchesAndAncestors.has(node)) continue;
+    if (matches && !matchesAndAncestors.has(node) && !unfoldedByUser.has(node.parent)) continue;
     listed.push(node);
     if (node.open) for (const child of node.children.toReversed()) stack.push(child);
   }
@@ -29,9 +29,14 @@ function list() {
 function draw() {
   const first = Math.max(0, Math.floor(view.scrollTop / ROW_HEIGHT) - SPARE_ROWS);
   const shown = listed.slice(first, first + view.clientHeight / ROW_HEIGHT + 2 * SPARE_ROWS);
-  // Deep rows slide left together, or they would run off the page.
-  const slide = Math.max(0, ...shown.map((node) => node.depth - DEEPEST_INDENT));
-  byId("rows").replaceChildren(...shown.map((node, index) => row(node, first + index, slide)));
+  // Deep rows slide left and close up, or they would run off the page.
+  const depths = shown.map((node) => node.depth), room = view.clientWidth / 5;
+  const deepest = Math.max(...depths);
+  const slide = Math.min(Math.max(0, deepest - Math.floor(room / INDENT)), ...depths);
+  const pitch = Math.max(2, Math.min(INDENT, Math.floor(room / (deepest - slide))));
+  const indent = (node) => Math.min(room, pitch * (node.depth - slide));
+  byId("rows").style.setProperty("--pitch", `${pitch}px`);
+  byId("rows").replaceChildren(...shown.map((node, at) => row(node, first + at, indent(node))));
   view.setAttribute("aria-activedescendant", `node-${selected.id}`);
 }
 
@@ -42,10 +47,9 @@ function highlighted(text) {
   return clipped(text, text.slice(0, start), mark, text.slice(end));
 }
 
-function row(node, index, slide) {
+function row(node, index, pixels) {
   const splits = node.children.length > 0;
-  const indent = styled(element("span", "indent"),
-    { width: `${INDENT * Math.max(0, node.depth - slide)}px` });
+  const indent = styled(element("span", "indent"), { width: `${pixels}px` });
   const folded = splits && !node.open ? `+${(node.size - 1).toLocaleString("en")}` : "";
   const made = element("div", splits ? "row" : "row leaf",
     element("span", "test", indent, element("span", "toggle"), highlighted(node.test),
@@ -79,6 +83,8 @@ function search() {
     || node.test.toLowerCase().includes(wanted) || node.answer.toLowerCase().includes(wanted);
   matches = wanted ? new Set(nodes.filter(found)) : null;
   matchesAndAncestors = new Set(matches);
+  unfoldedByUser = new Set();
+  for (const node of nodes) node.open = false;
   for (const node of matchesAndAncestors) {
     if (!node.parent) continue;
     node.parent.open = true;
@@ -102,6 +108,7 @@ function selectMatchAfter(index) {
 
 function setOpen(node, open) {
   node.open = open && node.children.length > 0;
+  unfoldedByUser.add(node);
   select(node);
 }
 
@@ -139,8 +146,8 @@ view.addEventListener("keydown", (event) => {
 view.addEventListener("click", (event) => {
   const node = listed[event.target.closest(".row")?.dataset.index];
   if (!node) return;
-  const folds = event.target.matches(".toggle") || node === selected;
-  setOpen(node, folds ? !node.open : node.open);
+  if (event.target.matches(".toggle")) setOpen(node, !node.open);
+  else select(node);
 });
 view.addEventListener("scroll", draw);
 window.addEventListener("resize", draw);
