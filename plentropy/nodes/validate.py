@@ -34,7 +34,7 @@ _compares, _lists = _operator.is_in([AT_MOST, ABOVE]), _operator.is_in([EQUALS, 
 
 
 def validated(frame: pl.DataFrame) -> NodeTable:
-    """Check a table and bring its derived columns up to date. Errors name the node and the cause."""
+    """Check a table and bring its derived columns up to date. An error names node and cause."""
     nodes = _tidy_tests(_shaped(retyped(frame)))
     _check_tests(nodes.slice(1))
     _check_siblings(nodes.slice(1))
@@ -222,7 +222,7 @@ def _check_answers(table: NodeTable) -> None:
         raise LimitError(f"The tree has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
     if classes.cast(header.target_dtype, strict=False).drop_nulls().n_unique() != len(classes):
         raise TreeFormatError(
-            f"The tree's classes, [{listing(classes)}], must be distinct values of its target_dtype."
+            f"The tree's classes, [{listing(classes)}], must be distinct and of its target_dtype."
         )
     faults["predicts {prediction!r}, which is not one of its classes"] = ~prediction.is_in(
         classes.implode()

@@ -11,6 +11,7 @@ import polars as pl
 from plentropy.measures.formulas import TIE
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import class_names, class_position, require_classes
+from plentropy.score.native import node_positions
 from plentropy.score.routes import routes_of
 from plentropy.score.walk import MAX_PIECES, Block, blocks
 
@@ -82,6 +83,13 @@ class Scorer:
 
     def __call__(self, frame: pl.DataFrame) -> tuple[pl.Series, list[pl.Series]]:
         """Return each row's node position, and a column per answer."""
+        frame, reading = self.routes.prepared(frame)
+        if not self.blends and (native := node_positions(self.routes, reading)) is not None:
+            nodes = frame.select(native).to_series()
+            return nodes, [answer.of_nodes[nodes] for answer in self._answers]
+        return self._walked(frame)
+
+    def _walked(self, frame: pl.DataFrame) -> tuple[pl.Series, list[pl.Series]]:
         found, spread_rows, start = [], [], 0
         blended: list[list[pl.Series]] = [[] for _ in self._answers]
         for block in blocks(self.routes, frame):

@@ -63,6 +63,8 @@ def run(
         raise OptionError("partitioned=True copies the layout of a folder. Give a path as data.")
     suffix = PARQUET_SUFFIX if partitioned else destination.file_suffix(final)
     destination.require_apart(final, [*spared, *_places(data)])
+    if isinstance(data, pl.LazyFrame):
+        destination.require_unread(final)
     frame = scan(data, dtypes=table.features)
     checked(frame, table.features)
     schema = frame.collect_schema()

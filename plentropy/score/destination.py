@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from plentropy.errors import DataError, OptionError, listing
-from plentropy.reading.paths import CSV, FEATHER, FORMATS, NDJSON
+from plentropy.reading.paths import CSV, FEATHER, FORMATS, NDJSON, PARQUET
 
 PARQUET_SUFFIX = ".parquet"
 MARK = "plentropy.tree_id"
@@ -56,6 +56,16 @@ def require_apart(output: Path, inputs: Sequence[Path]) -> None:
             )
 
 
+def require_unread(output: Path) -> None:
+    """A query does not list its files, so it may replace no Parquet file but earlier scores."""
+    is_parquet = FORMATS[file_suffix(output)] == PARQUET
+    if is_parquet and output.is_file() and output.stat().st_size and not _holds_scores(output):
+        raise DataError(
+            f"{str(output)!r} is not from an earlier scoring run, and may be an input of this "
+            "LazyFrame. Delete it first, or choose another output."
+        )
+
+
 @contextmanager
 def replacing_folder(final: Path) -> Iterator[Path]:
     """Yield an empty folder, and put it in place of `final` if the block succeeds."""
@@ -95,6 +105,6 @@ def _require_replaceable(folder: Path) -> None:
 
 def _holds_scores(path: Path) -> bool:
     try:
-        return path.suffix == PARQUET_SUFFIX and MARK in pl.read_parquet_metadata(path)
+        return path.is_file() and MARK in pl.read_parquet_metadata(path)
     except (OSError, pl.exceptions.PolarsError):
         return False

@@ -35,7 +35,9 @@ def evaluate(
 ) -> pl.DataFrame:
     """One row of measures, or one per group of `over`. Rows with no target are left out."""
     header, keys = table.header, names_of(over)
-    target = pl.Float64() if header.classes is None else label_dtype(header.target_dtype)
+    target = label_dtype(header.target_dtype)
+    if header.classes is None and target.is_numeric():
+        target = pl.Float64()
     needed = {**table.features, header.target: target}
     frame = scan(data, dtypes=needed)
     require_columns([*needed, *keys, *names_of(weight)], frame.collect_schema())
@@ -49,8 +51,9 @@ def evaluate(
     actual = column(header.target)
     frame = frame.filter(~is_missing(actual, schema[header.target]), weights.ne_missing(0.0))
     # A cast to an integer label would round 1.5 into a class.
-    keeps_dtype = header.classes is not None and target.is_integer()
-    actual = (actual if keeps_dtype else actual.cast(target)).alias("actual")
+    actual = (actual if target.is_integer() else actual.cast(target)).alias("actual")
+    if header.classes is None:
+        actual = actual.to_physical().cast(pl.Float64)
     group = pl.struct(map(column, keys)) if keys else pl.lit(0, pl.UInt8)
 
     def rows(*answers: pl.Expr) -> pl.LazyFrame:
@@ -167,7 +170,7 @@ def _classification(table: NodeTable, rows: Callable[..., pl.LazyFrame]) -> pl.D
 
 def _log_loss(probability: pl.Expr) -> pl.Expr:
     """In nats. A label that the tree never saw has probability 0."""
-    return _mean(-probability.fill_null(0.0).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY).log())
+    return _mean(probability.fill_null(0.0).clip(LEAST_PROBABILITY).log().abs())
 
 
 def _auc(cells: pl.DataFrame, scores: pl.Series, position: int) -> pl.DataFrame:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from functools import reduce
-from operator import or_
 
 import polars as pl
 
@@ -14,10 +12,8 @@ from plentropy.nodes.schema import NodeTable
 from plentropy.parallel import in_threads
 from plentropy.score import answers
 from plentropy.score.inputs import can_stand_for
-from plentropy.score.routes import ABSENT, BETWEEN, HIGH, LOW, ORDERED_SLOTS, Reading, Routes
+from plentropy.score.native import node_positions
 
-NATIVE_NODES = 160
-"""`when/then` evaluates every test for every row, so past this size the walk is quicker."""
 THREAD_ROWS = 262_144
 _WAITING = threading.Lock()
 """A walk runs on one of Polars' threads, and its helpers need another: only one may wait."""
@@ -51,7 +47,7 @@ def _expression(table: NodeTable, answer: answers.Answer) -> pl.Expr:
 
     columns = [column(name) for name in features]
     walked = pl.map_batches(columns, walk, of_nodes.dtype, is_elementwise=True)
-    if routes.size > NATIVE_NODES or routes.has_categories or scorer.blends:
+    if scorer.blends:
         return walked.alias(of_nodes.name)
 
     def native_if_possible(inputs: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
@@ -59,9 +55,8 @@ def _expression(table: NodeTable, answer: answers.Answer) -> pl.Expr:
         # Only the walk sees values, which tell a retyped column from an empty one.
         if not all(can_stand_for(schema[name], trained) for name, trained in features.items()):
             return walked
-        reading = routes.reading(schema)
-        nodes = None if reading.ranked else _when_then(routes, reading)
-        return walked if nodes is None else pl.lit(of_nodes).gather(nodes.cast(pl.UInt32))
+        nodes = node_positions(routes, routes.reading(schema))
+        return walked if nodes is None else pl.lit(of_nodes).gather(nodes)
 
     return pl.pipe_with_dtype(columns, native_if_possible).alias(of_nodes.name)
 
@@ -74,32 +69,3 @@ def _walk(scorer: answers.Scorer, frame: pl.DataFrame) -> pl.Series:
     finally:
         if in_parallel:
             _WAITING.release()
-
-
-def _when_then(routes: Routes, reading: Reading) -> pl.Expr | None:
-    """Each row's node position, from the same slots as the walk. None if the root tests nothing."""
-    slots = pl.int_range(routes.size * ORDERED_SLOTS, dtype=pl.UInt32, eager=True)
-    targets = routes.follow(slots // ORDERED_SLOTS, slots % ORDERED_SLOTS).to_list()
-    lows = reading.low.to_list()
-    highs = lows if reading.high is None else reading.high.to_list()
-    subtrees = [pl.lit(node, pl.UInt16) for node in range(routes.size)]
-    tested = False
-    for node, number in reversed(list(enumerate(routes.number_column))):
-        if number == len(reading.numbers):
-            continue
-        values, low, high = reading.numbers[number], lows[node], highs[node]
-        # Each test is false or null for a missing value, whose target therefore comes last.
-        tests = {LOW: values <= low}
-        if high != float("inf"):
-            tests[HIGH] = (values > high) & values.is_not_nan()
-        if high != low:
-            tests[BETWEEN] = (values > low) & (values <= high)
-        leads_to = targets[node * ORDERED_SLOTS : (node + 1) * ORDERED_SLOTS]
-        subtree = subtrees[leads_to[ABSENT]]
-        for target in dict.fromkeys(leads_to[outcome] for outcome in tests):
-            if target != leads_to[ABSENT]:
-                passes = reduce(or_, (tests[each] for each in tests if leads_to[each] == target))
-                subtree = pl.when(passes).then(subtrees[target]).otherwise(subtree)
-                tested |= node == 0
-        subtrees[node] = subtree
-    return subtrees[0] if tested else None

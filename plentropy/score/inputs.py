@@ -126,7 +126,9 @@ def ordered_values(
     rank = pl.lit(pl.Series(edges, dtype=pl.Int128)).search_sorted(counts, side="left")
     return Ordered(
         pl.when(values.is_not_null()).then(rank.cast(pl.Float64)),
-        pl.Series([ranks[int(cut)] if math.isfinite(cut) else cut for cut in cuts], dtype=float),
+        pl.Series(
+            [ranks[int(cut)] if math.isfinite(cut) else cut for cut in cuts], dtype=pl.Float64
+        ),
         ranked=True,
     )
 

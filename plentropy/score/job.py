@@ -64,7 +64,7 @@ class Job:
         suffix: str,
         advance: Callable[[int], None] = lambda rows: None,
     ) -> Tally:
-        """Write the `kept` columns and the answers in the format of `suffix`, counting on the way."""
+        """Write the `kept` columns and the answers in the format of `suffix`, and count them."""
         schema, routes, engine = frame.collect_schema(), routes_of(self.table), self._engine
         tally, lock = Tally(), threading.Lock()
 

@@ -19,7 +19,7 @@ from plentropy.columns import column, is_missing
 from plentropy.measures.formulas import TIE
 from plentropy.nodes.schema import ABOVE, AMONG, AT_MOST, EQUALS, KNOWN, NodeTable
 from plentropy.nodes.shape import parent_positions
-from plentropy.score.inputs import category_values, ordered_values
+from plentropy.score.inputs import category_values, features_of, ordered_values
 
 # An ordered value's outcomes. BETWEEN two siblings' thresholds happens only in edited trees.
 LOW, HIGH, ABSENT, BETWEEN = range(4)
@@ -40,7 +40,7 @@ def routes_of(table: NodeTable) -> Routes:
     return _COMPILED[table]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reading:
     """How to read one schema's columns, and each node's thresholds in those terms."""
 
@@ -89,7 +89,7 @@ class Routes:
 
     @cached_property
     def spreads(self) -> pl.DataFrame:
-        """Where a missing value is spread: (parent, child, share). The parent keeps what is left."""
+        """Where a missing value is spread: (parent, child, share). The parent keeps the rest."""
         shared = self._tests.filter(pl.col("share").is_between(0, 1, closed="none"))
         shared = shared.select("parent", "child", "share")
         rest = shared.group_by("parent", maintain_order=True).agg(pl.col("share").sum())
@@ -110,6 +110,11 @@ class Routes:
         found = self._slots.search_sorted(slots, side="left").clip(0, len(self._slots) - 1)
         return self._targets[found].zip_with(self._slots[found] == slots, nodes)
 
+    def prepared(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Reading]:
+        """Check a table's features, and say how to read them."""
+        frame = features_of(frame, self.features)
+        return frame, self.reading({name: frame.get_column(name).dtype for name in self.features})
+
     def reading(self, schema: Mapping[str, pl.DataType]) -> Reading:
         """How to read columns of these dtypes, each of which can stand for the trained one."""
         given = [schema[name] for name in self.features]
@@ -119,7 +124,8 @@ class Routes:
         return self._readings[key]
 
     def _read(self, schema: Mapping[str, pl.DataType]) -> Reading:
-        numbers, cuts = [], [self._tests.clear().select("parent", "operator", "threshold")]
+        numbers: list[pl.Expr] = []
+        cuts = [self._tests.clear().select("parent", "operator", "threshold")]
         ranked = False
         for name, tests in self._ordered.items():
             ordered = ordered_values(name, schema[name], self.features[name], tests)

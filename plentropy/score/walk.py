@@ -8,7 +8,6 @@ from collections.abc import Iterator
 import polars as pl
 
 from plentropy.nodes.schema import NodeTable
-from plentropy.score.inputs import features_of
 from plentropy.score.routes import ABSENT, BETWEEN, HIGH, Reading, Routes, routes_of
 
 BLOCK_ROWS = 32_768
@@ -44,8 +43,7 @@ def ends(table: NodeTable, frame: pl.DataFrame) -> pl.DataFrame:
 
 def blocks(routes: Routes, frame: pl.DataFrame) -> Iterator[Block]:
     """Cut a table into blocks: at least one, even for no rows."""
-    frame = features_of(frame, routes.features)
-    reading = routes.reading({name: frame.get_column(name).dtype for name in routes.features})
+    frame, reading = routes.prepared(frame)
     numbers, codes = (frame.select(each).get_columns() for each in (reading.numbers, reading.codes))
     rows = max(1, min(BLOCK_ROWS, BLOCK_CELLS // (1 + len(numbers) + len(codes))))
     everyone = pl.int_range(min(rows, frame.height), dtype=pl.UInt32, eager=True)
@@ -127,7 +125,7 @@ class Block:
         return spread if spread.any() else None
 
     def spread(self, entries: pl.DataFrame, limit: int) -> Iterator[pl.DataFrame]:
-        """Follow spread (row, node, share) entries to their ends, about `limit` pieces at a time."""
+        """Follow spread (row, node, share) entries to their ends, `limit` pieces at a time."""
         waiting = [entries]
         while waiting:
             entries = waiting.pop()

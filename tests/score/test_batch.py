@@ -169,6 +169,15 @@ def test_a_refused_run_changes_nothing(arguments, error, message, tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_a_query_replaces_earlier_scores_but_not_its_own_input():
+    ROWS.write_parquet("in.parquet")
+    for _ in range(2):
+        assert score(STUMP, pl.scan_parquet("in.parquet"), "out.parquet").rows == 3
+    with pytest.raises(DataError, match="may be an input"):
+        score(STUMP, pl.scan_parquet("in.parquet"), "in.parquet", keep=[])
+    assert_frame_equal(pl.read_parquet("in.parquet"), ROWS)
+
+
 def test_absent_and_retyped_columns_are_reported_together():
     _, tree = random_tree(5)
     frame = random_rows(0).drop("row").with_columns(pl.col("x").cast(pl.String))

@@ -5,6 +5,7 @@ import pytest
 from sklearn import metrics
 
 from plentropy.errors import ColumnError, DataError
+from plentropy.nodes.model import Node
 from tests.score.oracle import CLASSES, cut, random_rows, random_tree, tree_of
 
 
@@ -95,3 +96,9 @@ def test_bad_input_is_refused(change, options, error, message):
     frame = pl.DataFrame({"x": [0.0], "y": ["a"]}).with_columns(**change)
     with pytest.raises(error, match=message):
         tree_of(cut("x", pl.Float64(), 0.5)).evaluate(frame, **options)
+
+
+def test_a_temporal_target_is_measured_in_its_training_unit():
+    tree = tree_of(Node(1, [1.0], answer=[1000.0]), None, pl.Duration("ms"))
+    frame = pl.DataFrame({"y": pl.Series([1_003_000]).cast(pl.Duration("us"))})
+    assert tree.evaluate(frame)["mae"][0] == 3

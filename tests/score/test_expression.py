@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from plentropy.errors import ColumnError, OptionError
 from plentropy.nodes.conditions import Condition
 from plentropy.nodes.model import first_largest
-from plentropy.score import answers, expression, routes, walk
+from plentropy.score import answers, expression, native, routes, walk
 from plentropy.tree import table_of
 from tests.score.oracle import CLASSES, cut, expected, node, random_rows, random_tree, tree_of
 
@@ -20,7 +20,7 @@ from tests.score.oracle import CLASSES, cut, expected, node, random_rows, random
 @pytest.fixture(params=["default", "walk in small sparse steps"])
 def path(request, monkeypatch):
     if request.param != "default":
-        monkeypatch.setattr(expression, "NATIVE_NODES", 0)
+        monkeypatch.setattr(native, "NATIVE_NODES", 0)
         monkeypatch.setattr(expression, "THREAD_ROWS", 100)
         monkeypatch.setattr(walk, "BLOCK_ROWS", 70)
         monkeypatch.setattr(walk, "MAX_PIECES", 40)
