@@ -1,0 +1,32 @@
+"""The `plentropy` command."""
+
+from __future__ import annotations
+
+import click
+
+from plentropy.cli.failures import ReportingGroup
+from plentropy.cli.fit import fit
+from plentropy.cli.inspect import query, show, sql
+from plentropy.cli.rank import rank
+from plentropy.cli.score import evaluate, score
+
+
+@click.group(
+    cls=ReportingGroup,
+    commands=[rank, fit, show, evaluate, score, sql, query],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="plentropy")
+def main() -> None:
+    """Find the columns that matter, and fit a tree you can read, store and run in SQL.
+
+    DATA is a file, quoted glob or folder of Parquet, CSV, Feather or NDJSON. TREE is a file that
+    `fit` wrote.
+
+    \b
+    Examples:
+      plentropy rank orders.csv --target returned
+      plentropy fit orders.csv --target returned -o tree.parquet
+      plentropy score tree.parquet new_orders/ -o scored.parquet
+      plentropy query tree.parquet "SELECT * FROM leaves"
+    """

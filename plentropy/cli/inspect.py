@@ -1,0 +1,159 @@
+"""`plentropy show`, `sql` and `query`."""
+
+from __future__ import annotations
+
+import glob
+import sys
+from pathlib import Path
+
+import click
+
+from plentropy.cli import options
+from plentropy.cli.output import check_output, print_json, print_table, print_text
+from plentropy.sources import Data, scan
+from plentropy.tree import load, table_of
+
+SCREEN_ROWS = 100
+
+
+@click.command()
+@click.argument("tree")
+@click.option(
+    "--max-depth",
+    "--depth",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Show text, SVG and DOT down to this depth.",
+)
+@click.option("--html", metavar="FILE", help="Write a page to explore the tree in.")
+@click.option("--data", metavar="DATA", help="With --html: also show the splits that lost.")
+@click.option("--svg", metavar="FILE", help="Write a picture.")
+@click.option("--dot", metavar="FILE", help="Write Graphviz source.")
+@options.as_json
+@options.reads_data
+def show(
+    tree: str,
+    max_depth: int | None,
+    html: str | None,
+    data: Data | None,
+    svg: str | None,
+    dot: str | None,
+    as_json: bool,
+) -> None:
+    """Print a tree, or draw it.
+
+    \b
+    Examples:
+      plentropy show tree.parquet --depth 3
+      plentropy show tree.parquet --html tree.html --data orders.csv
+      plentropy show tree.parquet --svg tree.svg
+    """
+    if data is not None and html is None:
+        raise click.UsageError("--data serves only the page: add --html FILE.")
+    outputs = [path for path in (html, svg, dot) if path is not None]
+    if len({Path(path).resolve() for path in outputs}) < len(outputs):
+        raise click.UsageError("--html, --svg and --dot each need a file of their own.")
+    model = load(tree)
+    for output in outputs:
+        check_output(output, tree, data)
+    if html is not None:
+        model.to_html(html, data=data)
+    if svg is not None:
+        model.to_svg(svg, max_depth=max_depth)
+    if dot is not None:
+        model.to_dot(dot, max_depth=max_depth)
+    if as_json:
+        nodes = model.nodes
+        shown = nodes if max_depth is None else nodes.filter(nodes["depth"] <= max_depth)
+        print_table(shown, as_json=True)
+    elif outputs:
+        print_text(f"Wrote {', '.join(outputs)}")
+    else:
+        from plentropy.show.terminal import print_tree
+
+        print_tree(table_of(model), max_depth=max_depth)
+
+
+@click.command()
+@click.argument("tree")
+@click.option("--table", metavar="NAME", help="The table or view to score.")
+@click.option("--nodes", metavar="NAME", help="Read the tree from this table, by joins.")
+@click.option("--dialect", default="duckdb", show_default=True, help="As in postgres or sqlite.")
+@click.option("--probabilities", is_flag=True, help="Add each class's probability.")
+@click.option("--node-id", is_flag=True, help="Add the node where the row ended.")
+@click.option("--views", is_flag=True, help="Print the views that `query` offers instead.")
+@options.as_json
+def sql(
+    tree: str,
+    table: str | None,
+    nodes: str | None,
+    dialect: str,
+    probabilities: bool,
+    node_id: bool,
+    views: bool,
+    as_json: bool,
+) -> None:
+    """Print the SQL that scores a table.
+
+    \b
+    Examples:
+      plentropy sql tree.parquet --table shop.orders --probabilities
+      plentropy sql tree.parquet --table orders --nodes my_tree
+      plentropy sql tree.parquet --table orders --dialect postgres
+      plentropy sql tree.parquet --views
+    """
+    if views and (table or probabilities or node_id or dialect != "duckdb"):
+        raise click.UsageError("--views prints DuckDB views of the tree and scores no table.")
+    if not views and table is None:
+        raise click.UsageError("Name the table to score with --table, or ask for --views.")
+    model = load(tree)
+    if table is None:
+        text = _views(tree, nodes)
+    else:
+        text = model.to_sql(
+            table, nodes=nodes, probabilities=probabilities, node_id=node_id, dialect=dialect
+        )
+    if as_json:
+        print_json({"sql": text})
+    else:
+        print_text(text)
+
+
+def _views(tree: str, nodes: str | None) -> str:
+    from plentropy.inspection import inspection_sql
+    from plentropy.score.sql_text import string
+
+    if nodes is not None:
+        return inspection_sql(nodes)
+    # DuckDB takes a path for a pattern, and a folder called `depth=9` for a column.
+    source = f"read_parquet({string(glob.escape(tree))}, hive_partitioning = false)"
+    return f"CREATE VIEW nodes AS FROM {source};\n\n{inspection_sql()}"
+
+
+@click.command()
+@click.argument("tree")
+@click.argument("statement", metavar="SQL")
+@click.option("--data", metavar="DATA", help="Also offer these rows, as the view `data`.")
+@options.as_json
+@options.reads_data
+def query(tree: str, statement: str, data: Data | None, as_json: bool) -> None:
+    """Ask about a tree in DuckDB's SQL.
+
+    The views are nodes, leaves, rules, paths and importances. With - for SQL, it is read from
+    standard input.
+
+    \b
+    Examples:
+      plentropy query tree.parquet "SELECT * FROM importances"
+      plentropy query tree.parquet "SELECT rule, rows FROM rules ORDER BY rows DESC" --json
+    """
+    from plentropy.inspection import connect
+
+    model = load(tree)
+    with connect(model) as connection:
+        if data is not None:
+            connection.register("data", scan(data, dtypes=table_of(model).features))
+        result = connection.sql(sys.stdin.read() if statement == "-" else statement)
+        if result is not None:
+            max_rows = SCREEN_ROWS if sys.stdout.isatty() else None
+            print_table(result.pl(), as_json=as_json, max_rows=max_rows)

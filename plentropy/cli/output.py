@@ -1,0 +1,55 @@
+"""What commands write: text, JSON and tables, and files that are not their own input."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from plentropy.errors import DataError
+from plentropy.sources import Data, files
+
+
+def print_text(text: str) -> None:
+    """Exact UTF-8 for a pipe or file; control characters spelled out for a terminal."""
+    if sys.stdout.isatty():
+        from plentropy.show.words import printable
+
+        print("\n".join(map(printable, text.split("\n"))))
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(f"{text}\n".encode(errors="surrogateescape"))
+        sys.stdout.buffer.flush()
+
+
+def print_json(value: object) -> None:
+    print_text(json.dumps(value, ensure_ascii=sys.stdout.isatty(), default=str))
+
+
+def print_table(frame: pl.DataFrame, *, as_json: bool, max_rows: int | None = None) -> None:
+    if as_json:
+        print_text(frame.write_json())
+    else:
+        from plentropy.show.terminal import print_frame
+
+        print_frame(frame, max_rows=max_rows)
+
+
+def check_output(output: str, *inputs: Data | None) -> None:
+    """Refuse, before any work, a file that cannot be written or that would spoil an input."""
+    path = Path(output).expanduser().resolve()
+    if not path.parent.is_dir():
+        raise DataError(f"Cannot write {output!r}: its folder does not exist. Create it first.")
+    for source in inputs:
+        if not isinstance(source, str | os.PathLike):
+            continue
+        if path.exists() and any(map(path.samefile, files(source) or ())):
+            raise DataError(f"{output!r} is also an input. Choose another name for the output.")
+        if Path(source).expanduser().resolve() in path.parents:
+            raise DataError(
+                f"{output!r} is inside the input folder, where it would be read as data next "
+                f"time. Write it somewhere else."
+            )

@@ -1,0 +1,81 @@
+"""Bad input and signals end in one message, a telling exit code and no harm."""
+
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+
+def contents():
+    return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit melon.csv -t ripe -o tree.parquet", "did you mean 'melons.csv'"),
+        ("fit melons.csv -t rype -o tree.parquet", "did you mean 'ripe'"),
+        ("fit header.csv -t ripe -o tree.parquet", "no rows"),
+        ("fit melons.csv -t ripe -o absent/tree.parquet", "folder does not exist"),
+        ("fit melons.csv -t ripe -o ./melons.csv", "also an input"),
+        ("fit melons.csv -t ripe -o link.csv", "also an input"),
+        ("fit 'm*.csv' -t ripe -o melons.csv", "also an input"),
+        ("fit folder -t ripe -o folder/tree.parquet", "inside the input folder"),
+        ("fit melons.csv -t ripe --prune post --validation header.csv -o header.csv", "an input"),
+        ("fit melons.csv -t ripe --monotone root", "NAME=NUMBER"),
+        ("fit melons.csv -t ripe --prune post", "--validation"),
+        ("fit folder -t ripe --encoding gbk", "not CSV"),
+        ("score tree.parquet melons.csv -o tree.parquet", "tree.parquet"),
+        ("score tree.parquet melons.csv -o melons.csv", "melons.csv"),
+        ("score tree.parquet watermelon.csv -o out.parquet", "'texture'"),
+        ("show folder/melons.parquet", "tree"),
+        ("show tree.parquet --svg tree.parquet", "also an input"),
+        ("show tree.parquet --html melons.csv --data melons.csv", "also an input"),
+        ("query tree.parquet 'SELECT absent FROM nodes'", "absent"),
+        ("sql tree.parquet --table t --dialect absent", "absent"),
+    ],
+)
+def test_bad_input_changes_nothing(run, line, message):
+    melons = pl.read_csv("melons.csv")
+    melons.clear().write_csv("header.csv")
+    melons.write_parquet("folder/melons.parquet", mkdir=True)
+    Path("link.csv").symlink_to("melons.csv")
+    before = contents()
+    report = run(line, code=1)
+    assert report.startswith("Error: ")
+    assert message in report
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    "line", ["sql tree.parquet", "show tree.parquet --data melons.csv", "fit melons.csv"]
+)
+def test_wrong_usage(run, line):
+    assert "Usage:" in run(line, code=2)
+
+
+@pytest.mark.parametrize("engine", ["polars", "duckdb"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_the_earlier_output_and_no_scratch(run, number, engine):
+    melons = pl.read_csv("melons.csv")
+    melons.sample(200_000, with_replacement=True).write_parquet("many/0.parquet", mkdir=True)
+    for copy in range(1, 200):
+        Path(f"many/{copy}.parquet").hardlink_to("many/0.parquet")
+    run("score tree.parquet melons.csv -o out.parquet")
+    before = contents()
+    line = f"-m plentropy score tree.parquet many -o out.parquet --engine {engine}"
+    with subprocess.Popen(
+        [sys.executable, *line.split()],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and not list(Path().glob(".plentropy-*/*")):
+            time.sleep(0.01)
+        process.send_signal(number)
+        assert (process.stderr.read(), process.wait()) == ("Stopped.\n", 128 + number)
+    assert contents() == before
