@@ -1,0 +1,71 @@
+"""scikit-learn's `X` and `y` as Polars columns, with strings and missing values as they are."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_array, column_or_1d
+
+from plentropy.errors import DataError
+from plentropy.sources import scan
+
+Array: TypeAlias = NDArray[Any]
+
+
+def is_table(X: Any) -> bool:
+    return isinstance(X, pl.LazyFrame) or (
+        hasattr(X, "columns") and hasattr(X, "__arrow_c_stream__")
+    )
+
+
+def as_frame(X: Any) -> pl.DataFrame:
+    """A table keeps its names and dtypes. An array's columns are x0, x1, ..."""
+    if is_table(X):
+        return scan(X).collect()
+    if isinstance(X, list | tuple):
+        # NumPy would turn the numbers of a mixed row into strings.
+        X = np.array(X, dtype=object)
+    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+    return pl.DataFrame([as_series(f"x{place}", values) for place, values in enumerate(array.T)])
+
+
+def as_series(name: str, values: Array) -> pl.Series:
+    if values.dtype != object:
+        return pl.Series(name, values)
+    pandas_missing = getattr(sys.modules.get("pandas"), "NA", None)
+    items = [
+        None if item is pandas_missing or item != item else plain(item) for item in values.tolist()
+    ]
+    kinds = {type(item) for item in items if item is not None}
+    if len(kinds) <= 1 and kinds <= {str, bool, int}:
+        return pl.Series(name, items)
+    return pl.Series(name, np.array(items, dtype=float))
+
+
+def as_target(y: Any) -> Array:
+    if y is None:
+        raise DataError("This estimator requires y to be passed, but the target y is None.")
+    values: Array = column_or_1d(y, warn=True)
+    check_array(values, dtype=None, ensure_2d=False, input_name="y")
+    if values.dtype != object:
+        return values
+    series = as_series("y", values)
+    if series.has_nulls():
+        raise DataError("y has missing values. Drop those rows first.")
+    return series.to_numpy()
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar, as parameter grids and label arrays hold, as its Python value."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

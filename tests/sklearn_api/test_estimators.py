@@ -1,0 +1,70 @@
+"""The estimators keep scikit-learn's contract and give the trees that `pe.fit` gives."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.feature_selection import SelectKBest
+from sklearn.metrics import mutual_info_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
+
+import plentropy as pe
+from plentropy.sklearn import TreeClassifier, TreeRegressor, gain_scores
+
+X = pl.DataFrame({"wood": ["oak", "elm", None] * 20, "target": [1.0, None, 3.0, 4.0] * 15})
+Y = np.array(["hard", "soft", "soft"] * 20)
+FORMS = {
+    "polars": X,
+    "pandas": X.to_pandas(),
+    "pandas categories": X.to_pandas().astype({"wood": "category", "target": "Float64"}),
+    "array": X.to_numpy(),
+    "lists": [list(row) for row in X.rows()],
+}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("estimator", [TreeClassifier(), TreeRegressor()], ids=repr)
+def test_scikit_learns_own_checks(estimator):
+    results = check_estimator(estimator, on_fail=None)
+    assert len(results) > 40
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+
+
+@pytest.mark.parametrize("rows", FORMS.values(), ids=FORMS)
+def test_grid_search_on_strings_and_nulls(rows):
+    pipeline = make_pipeline(FunctionTransformer(), TreeClassifier())
+    grid = {"treeclassifier__max_depth": np.arange(2)}
+    search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(rows, Y)
+    assert search.best_params_ == {"treeclassifier__max_depth": 1}
+    assert search.predict(rows).tolist() == Y.tolist()
+    assert search.best_estimator_[-1].feature_importances_.tolist() == [1, 0]
+    values = (Y == "hard") * 10
+    assert TreeRegressor(prune="none").fit(rows, values).predict(rows) == pytest.approx(values)
+
+
+def test_the_tree_is_that_of_fit(watermelon):
+    model = TreeClassifier(algorithm="id3").fit(watermelon.drop("好瓜"), watermelon["好瓜"])
+    assert model.tree_.tree_id == pe.fit(watermelon, "好瓜", algorithm="id3").tree_id
+
+
+def test_a_class_of_no_weight_keeps_its_column():
+    model = TreeClassifier(prune="none").fit([[1], [2], [3]], [5, 6, 7], sample_weight=[0, 0.5, 1])
+    assert model.predict_proba([[2], [3]]).tolist() == [[0, 1, 0], [0, 0, 1]]
+
+
+def test_reordered_columns_and_missing_labels_are_refused():
+    with pytest.raises(ValueError, match="same order"):
+        TreeClassifier().fit(X, Y).predict(X.select("target", "wood"))
+    with pytest.raises(ValueError, match="missing"):
+        TreeClassifier().fit(X, X["wood"])
+
+
+def test_selection_scores_are_mutual_information():
+    rows = np.random.default_rng(0).integers(2, size=(300, 3))
+    labels = rows[:, 1] | (rows[:, 2] & (np.arange(300) % 2))
+    bits = [mutual_info_score(values, labels) / np.log(2) for values in rows.T]
+    assert gain_scores(rows, labels, measure="gain") == pytest.approx(bits)
+    for y in (labels, labels + 0.5):
+        assert SelectKBest(gain_scores, k=2).fit(rows, y).get_support().tolist() == [0, 1, 1]
