@@ -1,22 +1,150 @@
 """Information measures and exact decision trees for Polars."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-from plentropy.errors import PlentropyError
-from plentropy.tree import Tree, load
+from plentropy import namespaces as namespaces
+from plentropy.errors import (
+    BrokenFeedError,
+    ColumnError,
+    DataError,
+    LimitError,
+    OptionError,
+    PlentropyError,
+    TreeFormatError,
+)
 
-_HOMES = {
-    "fit": "fitting",
-    "split_query": "fitting",
-    "score": "scoring",
-    "connect": "inspection",
-    "inspection_sql": "inspection",
-    "from_sklearn": "sklearn",
+__version__ = "0.1.0"
+
+__all__ = [
+    "Bins",
+    "BrokenFeedError",
+    "Code",
+    "ColumnError",
+    "Csv",
+    "DataError",
+    "LimitError",
+    "OptionError",
+    "PlentropyError",
+    "Tree",
+    "TreeFormatError",
+    "conditional_entropy",
+    "conditional_mutual_information",
+    "connect",
+    "cross_entropy",
+    "discretize",
+    "drift",
+    "entropy",
+    "entropy_of_counts",
+    "fit",
+    "fixed_code",
+    "from_sklearn",
+    "gain_ratio",
+    "gini",
+    "gini_gain",
+    "huffman",
+    "information_gain",
+    "inspection_sql",
+    "joint_entropy",
+    "js_divergence",
+    "kl_divergence",
+    "load",
+    "mutual_information",
+    "mutual_information_matrix",
+    "normalized_mutual_information",
+    "plot_coin",
+    "plot_drift",
+    "plot_importances",
+    "plot_pruning_path",
+    "plot_ranking",
+    "profile",
+    "psi",
+    "quantile_bins",
+    "rank_features",
+    "score",
+    "select_features",
+    "self_information",
+    "split_query",
+]
+
+# Each name loads when first used, so that importing plentropy costs little more than Polars.
+_EXPORTS = {
+    "charts": "plot_coin plot_drift plot_importances plot_pruning_path plot_ranking",
+    "features.binning": "Bins quantile_bins",
+    "features.discretizing": "discretize",
+    "features.monitoring": "drift",
+    "features.ranking": "rank_features",
+    "features.selection": "select_features",
+    "fitting": "fit split_query",
+    "inspection": "connect inspection_sql",
+    "measures.coding": "Code fixed_code huffman",
+    "measures.distributions": "cross_entropy entropy_of_counts js_divergence kl_divergence psi",
+    "measures.expressions": "conditional_entropy entropy gain_ratio gini gini_gain information_gain self_information",
+    "measures.matrix": "mutual_information_matrix",
+    "measures.mutual": "conditional_mutual_information joint_entropy mutual_information normalized_mutual_information",
+    "measures.profile": "profile",
+    "reading.options": "Csv",
+    "scoring": "score",
+    "sklearn": "from_sklearn",
+    "tree": "Tree load",
 }
+_HOMES = {name: home for home, names in _EXPORTS.items() for name in names.split()}
 
+if TYPE_CHECKING:
+    from plentropy.charts import (
+        plot_coin,
+        plot_drift,
+        plot_importances,
+        plot_pruning_path,
+        plot_ranking,
+    )
+    from plentropy.features.binning import Bins, quantile_bins
+    from plentropy.features.discretizing import discretize
+    from plentropy.features.monitoring import drift
+    from plentropy.features.ranking import rank_features
+    from plentropy.features.selection import select_features
+    from plentropy.fitting import fit, split_query
+    from plentropy.inspection import connect, inspection_sql
+    from plentropy.measures.coding import Code, fixed_code, huffman
+    from plentropy.measures.distributions import (
+        cross_entropy,
+        entropy_of_counts,
+        js_divergence,
+        kl_divergence,
+        psi,
+    )
+    from plentropy.measures.expressions import (
+        conditional_entropy,
+        entropy,
+        gain_ratio,
+        gini,
+        gini_gain,
+        information_gain,
+        self_information,
+    )
+    from plentropy.measures.matrix import mutual_information_matrix
+    from plentropy.measures.mutual import (
+        conditional_mutual_information,
+        joint_entropy,
+        mutual_information,
+        normalized_mutual_information,
+    )
+    from plentropy.measures.profile import profile
+    from plentropy.reading.options import Csv
+    from plentropy.scoring import score
+    from plentropy.sklearn import from_sklearn
+    from plentropy.tree import Tree, load
+else:
+    # Python binds a subpackage to its parent once, on its first import. Getting that over with
+    # leaves the name `score` to the function.
+    import_module("plentropy.score")
+    del globals()["score"]
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"plentropy.{_HOMES[name]}"), name)
-    raise AttributeError(name)
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'plentropy' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"plentropy.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__():
+        return [*__all__, "__version__"]

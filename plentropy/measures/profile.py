@@ -1,0 +1,89 @@
+"""The entropy of every column of a table."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from plentropy.columns import column, nan_as_null
+from plentropy.measures.formulas import ENTROPY
+from plentropy.measures.labels import nonzero, ratio, snapped
+from plentropy.measures.tables import (
+    Names,
+    as_group_keys,
+    chosen_columns,
+    group_keys,
+    group_schema,
+    with_group_names,
+)
+from plentropy.sources import Data, scan
+
+OUTPUTS = pl.Schema(
+    {
+        "column": pl.String(),
+        "entropy": pl.Float64(),
+        "normalized_entropy": pl.Float64(),
+        "distinct": pl.Int64(),
+        "missing_share": pl.Float64(),
+        "rows": pl.Int64(),
+    }
+)
+PASS_CELLS = 10_000_000
+PASS_COLUMNS = 100
+
+
+def profile(
+    data: Data, *, over: Names = None, columns: Names = None, exclude: Names = None
+) -> pl.LazyFrame:
+    """One row per column, and per group of `over`: its entropy in bits and what it holds.
+
+    Every value is a label. Missing values count only in `missing_share` and `rows`.
+    `normalized_entropy` is entropy over log2(`distinct`), and 0 for a constant.
+
+    >>> pe.profile(melons).select("column", pl.col("entropy").round(3), "distinct").collect().row(0)
+    ('colour', 1.58, 3)
+    """
+    frame = scan(data)
+    schema = frame.collect_schema()
+    groups = group_schema(schema, over, OUTPUTS)
+    names = chosen_columns(schema, columns, exclude, reserved=groups.names())
+    keys = group_keys(groups.names())
+
+    def compute() -> pl.DataFrame:
+        queries = [_sums(frame, name, schema[name], groups.names()) for name in names]
+        # Every value may be distinct, so only a pass's worth of columns is counted at once.
+        height = frame.select(pl.len()).collect().item() if len(names) > 1 else 1
+        width = max(1, min(PASS_COLUMNS, PASS_CELLS // max(1, height)))
+        sums = pl.concat(
+            table
+            for start in range(0, len(queries), width)
+            for table in pl.collect_all(queries[start : start + width], engine="streaming")
+        )
+        if keys:
+            sums = sums.sort(keys, nulls_last=True, maintain_order=True)
+        return with_group_names(_measures(sums), groups.names(), OUTPUTS)
+
+    return pl.defer(compute, schema={**groups, **OUTPUTS})
+
+
+def _sums(frame: pl.LazyFrame, name: str, dtype: pl.DataType, groups: list[str]) -> pl.LazyFrame:
+    keys = group_keys(groups)
+    values = nan_as_null(column(name), dtype).alias("value")
+    counts = frame.select(*as_group_keys(groups), values).group_by(*keys, "value").len()
+    rows = pl.col("len").cast(pl.Int64)
+    known = rows * pl.col("value").is_not_null()
+    parts = counts.select(
+        *keys,
+        rows=rows,
+        known=known,
+        distinct=(known > 0).cast(pl.Int64),
+        terms=ENTROPY.term(known.cast(pl.Float64)),
+    )
+    return (parts.group_by(keys).sum() if keys else parts.sum()).with_columns(column=pl.lit(name))
+
+
+def _measures(sums: pl.DataFrame) -> pl.DataFrame:
+    known, rows = pl.col("known").cast(pl.Float64), pl.col("rows")
+    return sums.with_columns(
+        entropy=snapped(ENTROPY.cost(known, pl.col("terms")) / nonzero(known)),
+        missing_share=(rows - known) / nonzero(rows),
+    ).with_columns(normalized_entropy=ratio(pl.col("entropy"), pl.col("distinct").log(2)))
