@@ -82,6 +82,7 @@ def plot_coin() -> alt.Chart:
 def _scores(data: Data, names: str, measure: str, top: int | None, title: str) -> alt.Chart:
     """Chart one measure by name. The columns before `names` are the groups of `over=`."""
     from plentropy.show.altair_parts import bars, heat_map
+    from plentropy.show.words import printable
 
     if top is not None and (not isinstance(top, int) or top < 1):
         raise OptionError(f"top must be a whole number, 1 or more, or None for all; not {top!r}.")
@@ -106,7 +107,7 @@ def _scores(data: Data, names: str, measure: str, top: int | None, title: str) -
     order = peaks.select("name").with_row_index("order")
     scores = scores.join(order, on="name", maintain_order="right_left")
     # An axis title goes into a script element as it is, and cannot be an expression.
-    measure = measure.replace("<", "‹")
+    measure = printable(measure).replace("<", "‹")
     if not over:
         return bars(scores, title=title, measure=measure)
     return heat_map(_with_groups(scores, len(over)), title=title, measure=measure)

@@ -95,7 +95,8 @@ def _chart(frame: pl.DataFrame, title: str, *, texts: list[str] | None = None) -
         restored[name] = f"join(split(datum.{name}, {json.dumps(STAND_IN)}), '<')"
         for record in records:
             record[name] = name_text(record[name]).replace("<", STAND_IN)
-    heading = alt.ExprRef(json.dumps(name_text(title)).replace("<", "\\u003c"))
+    title = name_text(title)
+    heading = alt.ExprRef(json.dumps(title).replace("<", "\\u003c"))
     # Records, as Altair refuses a frame of over 5,000 rows: a year of days by 14 columns.
     chart = alt.Chart({"values": records}, title=alt.Title(heading if "<" in title else title))
     return chart.transform_calculate(**restored) if restored else chart

@@ -79,6 +79,8 @@ def test_in_charts(text, shown):
     plain = pe.plot_coin().to_html()
     for markup in ("</script", "<script", "<!--"):
         assert chart.to_html().count(markup) == plain.count(markup)
+    # Checked before drawing, as an escape would abort vl-convert and the whole test run.
+    assert "\\u001b" not in chart.to_json()
     drawn = ElementTree.fromstring(
         pytest.importorskip("vl_convert").vegalite_to_svg(chart.to_dict())
     )
