@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -30,8 +31,18 @@ from plentropy.sklearn.inputs import (
 from plentropy.tree import Tree
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
-    tree_: Tree
+    features: Sequence[str] | None = None
+    max_depth: int | None = None
+    min_samples_leaf: int | None = None
+    min_samples_split: int | None = None
+    max_leaves: int | None = None
+    min_gain: float = 0.0
+    monotone: Mapping[str, int] | None = None
+    prune: str = "auto"
+    folds: int = 10
+    one_se: bool = False
 
     def _fit(self, X: Any, y: pl.Series, sample_weight: Any, task: str) -> None:
         frame = self._frame(X, reset=True)
@@ -48,7 +59,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
             options[role] = unused_name("sample_weight", frame.columns)
             frame = frame.with_columns(weights.alias(options[role]))
         options["task"] = task
-        self.tree_ = fitting.fit(frame, target, **options)
+        self.tree_: Tree = fitting.fit(frame, target, **options)
 
     def _frame(self, X: Any, *, reset: bool) -> pl.DataFrame:
         """Columns are matched by position, once scikit-learn has checked any names."""
@@ -96,6 +107,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
     """A classifier with the options of `pe.fit`. The fitted `Tree` is its `tree_`.
 
@@ -107,41 +119,19 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
     (1.0, 'texture')
     """
 
-    def __init__(
-        self,
-        *,
-        algorithm: str = "cart",
-        criterion: str | None = None,
-        features: Sequence[str] | None = None,
-        class_weight: str | Mapping[Any, float] | None = None,
-        max_depth: int | None = None,
-        min_samples_leaf: int | None = None,
-        min_samples_split: int | None = None,
-        max_leaves: int | None = None,
-        min_gain: float = 0.0,
-        monotone: Mapping[str, int] | None = None,
-        prune: str = "auto",
-        confidence: float = 0.25,
-        folds: int = 10,
-        one_se: bool = False,
-    ) -> None:
-        self.algorithm = algorithm
-        self.criterion = criterion
-        self.features = features
-        self.class_weight = class_weight
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_samples_split = min_samples_split
-        self.max_leaves = max_leaves
-        self.min_gain = min_gain
-        self.monotone = monotone
-        self.prune = prune
-        self.confidence = confidence
-        self.folds = folds
-        self.one_se = one_se
+    algorithm: str = "cart"
+    criterion: str | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+    confidence: float = 0.25
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Whole sample weights count as copies of rows (`count=`); others are relative."""
+        """Whole sample weights count as copies of rows (`count=`); others are relative.
+
+        >>> from plentropy.sklearn import TreeClassifier
+        >>> model = TreeClassifier().fit([[1], [1]], ["a", "b"], sample_weight=[1, 3])
+        >>> model.tree_.nodes["rows"][0]
+        4.0
+        """
         labels = as_target(y)
         check_classification_targets(labels)
         self._fit(X, as_series(_target_name(y), labels), sample_weight, "classification")
@@ -149,12 +139,22 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
-        """Each row's label."""
+        """Each row's label.
+
+        >>> from plentropy.sklearn import TreeClassifier
+        >>> TreeClassifier(prune="none").fit([[1], [2]], ["a", "b"]).predict([[3]]).tolist()
+        ['b']
+        """
         labels = self._answers(X, "predict").to_numpy()
         return np.asarray(labels, dtype=self.classes_.dtype).copy()
 
     def predict_proba(self, X: Any) -> Array:
-        """A row of probabilities for each row, in the order of `classes_`."""
+        """A row of probabilities for each row, in the order of `classes_`.
+
+        >>> from plentropy.sklearn import TreeClassifier
+        >>> TreeClassifier().fit([[1], [1]], ["a", "b"]).predict_proba([[1]]).tolist()
+        [[0.5, 0.5]]
+        """
         answers = self._answers(X, "predict_proba").struct.unnest()
         probabilities = np.zeros((answers.height, len(self.classes_)))
         # A class whose rows all have weight 0 is not in the tree.
@@ -171,39 +171,24 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
     [1.0, 5.0]
     """
 
-    def __init__(
-        self,
-        *,
-        features: Sequence[str] | None = None,
-        max_depth: int | None = None,
-        min_samples_leaf: int | None = None,
-        min_samples_split: int | None = None,
-        max_leaves: int | None = None,
-        min_gain: float = 0.0,
-        monotone: Mapping[str, int] | None = None,
-        prune: str = "auto",
-        folds: int = 10,
-        one_se: bool = False,
-    ) -> None:
-        self.features = features
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.min_samples_split = min_samples_split
-        self.max_leaves = max_leaves
-        self.min_gain = min_gain
-        self.monotone = monotone
-        self.prune = prune
-        self.folds = folds
-        self.one_se = one_se
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Whole sample weights count as copies of rows (`count=`); others are relative."""
+        """Whole sample weights count as copies of rows (`count=`); others are relative.
+
+        >>> from plentropy.sklearn import TreeRegressor
+        >>> TreeRegressor().fit([[1], [1]], [0, 4], sample_weight=[1, 3]).predict([[1]]).tolist()
+        [3.0]
+        """
         values = pl.Series(_target_name(y), as_target(y).astype(float))
         self._fit(X, values, sample_weight, "regression")
         return self
 
     def predict(self, X: Any) -> Array:
-        """Each row's predicted value."""
+        """Each row's predicted value.
+
+        >>> from plentropy.sklearn import TreeRegressor
+        >>> TreeRegressor(prune="none").fit([[1], [2]], [1.5, 4.0]).predict([[3]]).tolist()
+        [4.0]
+        """
         return self._answers(X, "predict").to_numpy(writable=True)
 
 
