@@ -7,6 +7,7 @@ import click
 from plentropy.cli.failures import ReportingGroup
 from plentropy.cli.fit import fit
 from plentropy.cli.inspect import query, show, sql
+from plentropy.cli.output import prepare_stdout
 from plentropy.cli.rank import rank
 from plentropy.cli.score import evaluate, score
 
@@ -30,3 +31,4 @@ def main() -> None:
       plentropy score tree.parquet new_orders/ -o scored.parquet
       plentropy query tree.parquet "SELECT * FROM leaves"
     """
+    prepare_stdout()

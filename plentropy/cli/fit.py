@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,8 +11,8 @@ import polars as pl
 
 from plentropy.cli import options
 from plentropy.cli.output import check_output, print_json, print_text
-from plentropy.cluster import connected
 from plentropy.errors import OptionError, require_columns
+from plentropy.reading.paths import PARQUET, file_format
 from plentropy.sources import Data, scan
 from plentropy.tree import table_of
 
@@ -89,12 +90,14 @@ def fit(
 
     if output is not None:
         check_output(output, data, settings["validation"])
+        if file_format(Path(output)) not in (None, PARQUET):
+            raise OptionError(f"A tree is saved as Parquet. Name it tree.parquet, not {output!r}.")
     for name in ("features", "exclude", "over"):
         settings[name] = options.column_names(settings[name], data)
     settings["monotone"] = _pairs("--monotone", settings["monotone"], int) or None
     settings["class_weight"] = _class_weight(settings["class_weight"], data, target)
     given = {name: value for name, value in settings.items() if value is not None}
-    with connected(scheduler) as client:
+    with options.client_of(scheduler) as client:
         tree = fitting.fit(data, target, client=client, **given)
     if output is not None:
         tree.save(output)

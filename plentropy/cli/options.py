@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from functools import wraps
 from typing import Any
 
 import click
 
+from plentropy.cluster import connected
+from plentropy.errors import OptionError
 from plentropy.sources import Csv, Data, scan
 
 Command = Callable[..., None]
@@ -40,6 +43,19 @@ def column_names(values: Sequence[str], data: Data) -> list[str] | None:
     known = scan(data, dtypes={}).collect_schema().names() if has_comma else []
     parts = [[value] if value in known else value.split(",") for value in values]
     return [name for names in parts for name in names if name] if values else None
+
+
+@contextmanager
+def client_of(scheduler: str | None) -> Iterator[Any]:
+    with ExitStack() as stack:
+        try:
+            client = stack.enter_context(connected(scheduler))
+        except (ValueError, OSError) as error:
+            raise OptionError(
+                f"Cannot reach a Dask scheduler at {scheduler!r}: {error}. Give the address that "
+                f"`dask scheduler` printed, as in tcp://HOST:8786."
+            ) from error
+        yield client
 
 
 _CSV_OPTIONS = [

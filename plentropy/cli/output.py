@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import sys
@@ -13,16 +14,21 @@ from plentropy.errors import DataError
 from plentropy.sources import Data, files
 
 
+def prepare_stdout() -> None:
+    """A pipe or file gets UTF-8 in any locale, and a terminal escapes what it cannot show."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def print_text(text: str) -> None:
-    """Exact UTF-8 for a pipe or file; control characters spelled out for a terminal."""
+    """Exact for a pipe or file, with control characters spelled out for a terminal."""
     if sys.stdout.isatty():
         from plentropy.show.words import printable
 
-        print("\n".join(map(printable, text.split("\n"))))
-    else:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(f"{text}\n".encode(errors="surrogateescape"))
-        sys.stdout.buffer.flush()
+        text = "\n".join(map(printable, text.split("\n")))
+    # `click.echo` would strip escape sequences from the string literals of SQL.
+    print(text, flush=True)
 
 
 def print_json(value: object) -> None:

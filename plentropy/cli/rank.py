@@ -9,7 +9,6 @@ import click
 import plentropy as pe
 from plentropy.cli import options
 from plentropy.cli.output import print_table
-from plentropy.cluster import connected
 from plentropy.sources import Data
 
 
@@ -36,6 +35,6 @@ def rank(data: Data, target: str, scheduler: str | None, as_json: bool, **settin
     for name in ("features", "exclude", "over"):
         settings[name] = options.column_names(settings[name], data)
     given = {name: value for name, value in settings.items() if value is not None}
-    with connected(scheduler) as client:
+    with options.client_of(scheduler) as client:
         ranking = pe.rank_features(data, target, client=client, **given).collect()
     print_table(ranking, as_json=as_json)

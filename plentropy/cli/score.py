@@ -9,7 +9,6 @@ import click
 
 from plentropy.cli import options
 from plentropy.cli.output import print_json, print_table, print_text
-from plentropy.cluster import connected
 from plentropy.sources import Data
 from plentropy.tree import load
 
@@ -46,7 +45,7 @@ def score(
     from plentropy import scoring
 
     settings["keep"] = options.column_names(settings["keep"], data)
-    with connected(scheduler) as client:
+    with options.client_of(scheduler) as client:
         summary = scoring.score(tree, data, output, client=client, **settings)
     if as_json:
         print_json(asdict(summary))

@@ -84,7 +84,8 @@ def sniff(lines: list[str], path: Path, options: Csv) -> Layout:
         if records
     }
     if not shapes:
-        raise DataError(f"{str(path)!r} is empty: it has no header row.")
+        below = f" below line {options.skip_rows}" if options.skip_rows else ""
+        raise DataError(f"{str(path)!r} is empty{below}: it has no header row.")
     support = {separator: rows * (width > 1) for separator, (width, rows) in shapes.items()}
     separator, *rivals = [each for each in support if support[each] == max(support.values())]
     if rivals and support[separator]:

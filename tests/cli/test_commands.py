@@ -3,6 +3,9 @@
 import inspect
 import json
 import math
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -110,6 +113,12 @@ def test_show(run):
     assert len(json.loads(run("show tree.parquet --depth 1 --json"))) == 4
     run("show tree.parquet --html t.html --data melons.csv --svg t.svg --dot t.dot")
     assert all("texture" in Path(name).read_text() for name in ("t.html", "t.svg", "t.dot"))
+
+
+def test_a_pipe_gets_utf8_in_any_locale(run):
+    line = [sys.executable, "-m", "plentropy", "rank", "watermelon.csv", "-t", "好瓜"]
+    printed = subprocess.check_output(line, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert "纹理" in printed.decode()
 
 
 def test_escapes_are_text_in_reports_and_exact_in_sql(run):

@@ -28,6 +28,8 @@ def contents():
         ("fit melons.csv -t ripe --prune post --validation header.csv -o header.csv", "an input"),
         ("fit melons.csv -t ripe --monotone root", "NAME=NUMBER"),
         ("fit melons.csv -t ripe --prune post", "--validation"),
+        ("fit melons.csv -t ripe -o watermelon.csv", "saved as Parquet"),
+        ("rank melons.csv -t ripe --scheduler nonsense://", "Dask scheduler"),
         ("fit folder -t ripe --encoding gbk", "not CSV"),
         ("score tree.parquet melons.csv -o tree.parquet", "tree.parquet"),
         ("score tree.parquet melons.csv -o melons.csv", "melons.csv"),
