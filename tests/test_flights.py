@@ -23,7 +23,7 @@ def test_the_demo_beats_a_constant_on_later_months(tmp_path, capsys):
     scored = pl.read_parquet(tmp_path / "out" / "flights_scored.parquet")
     assert scored["month"].unique().sort().to_list() == [10, 11, 12]
     known = scored.drop_nulls("late")
-    loss = log_loss(known["late"], known["probability_true"])
+    loss = log_loss(known["late"], known["probability"].struct.field("true"))
     assert loss < log_loss(known["late"], np.full(known.height, known["late"].mean()))
     printed = capsys.readouterr().out
     assert float(printed.split("Log loss ")[1].split(",")[0]) == pytest.approx(loss, abs=1e-4)
