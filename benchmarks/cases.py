@@ -53,7 +53,8 @@ def shape(name: str, table: Table, *parts: Callable[..., Trial] | Target, depth:
 
 
 def option(name: str, *rivals: Rival, table: Table = MEDIUM, **options: Any) -> Row:
-    plain = Rival(unpruned(MEDIUM), None, "plain fit")
+    keeps_accuracy = options.get("prune") in ("cv", "post")
+    plain = Rival(unpruned(MEDIUM), checks.as_accurate if keeps_accuracy else None, "plain fit")
     return Row(f"option: {name}, depth 8, 200k × 20", unpruned(table, **options), [*rivals, plain])
 
 

@@ -95,13 +95,13 @@ def rank_command(table: Table) -> Trial:
 
 def select(table: Table) -> Trial:
     return Trial(
-        lambda: pe.select_features(table.path, "y", 5),
+        lambda: pe.select_features(table.path, "y", 5).collect(),
         lambda result: {"holds": _bear_on_target(result["feature"])},
     )
 
 
 def discretize(table: Table) -> Trial:
-    def evidence(bins: Any) -> Evidence:
+    def evidence(bins: pe.Bins) -> Evidence:
         cuts = bins.table.filter(pl.col("upper").is_finite())
         return keyed_values(
             cuts.select("feature", pl.int_range(pl.len()).over("feature").alias("cut"), "upper")
@@ -112,16 +112,17 @@ def discretize(table: Table) -> Trial:
 
 def drift(table: Table, current: Table) -> Trial:
     return Trial(
-        lambda: pe.drift(table.path, current.path, exclude="y").lazy().collect(),
+        lambda: pe.drift(table.path, current.path, exclude="y").collect(),
         lambda result: keyed_values(result.select("column", "js_divergence")),
     )
 
 
 def matrix(table: Table) -> Trial:
     def evidence(result: pl.DataFrame) -> Evidence:
-        return keyed_values(result)
+        pairs = result.unpivot(index="column").filter(pl.col("column") < pl.col("variable"))
+        return keyed_values(pairs.select(pl.format("{} {}", "column", "variable"), "value"))
 
-    return Trial(lambda: pe.mutual_information_matrix(table.path).lazy().collect(), evidence)
+    return Trial(lambda: pe.mutual_information_matrix(table.path).collect(), evidence)
 
 
 def huffman(table: Table) -> Trial:

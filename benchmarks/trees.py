@@ -29,7 +29,19 @@ def fit(table: Table, **options: Any) -> Trial:
         options["task"] = "classification"
     if "validation" in options:
         options["validation"] = options["validation"].path
-    return Trial(lambda: fit(table.path, "y", **options), lambda tree: tree_evidence(table, tree))
+
+    def evidence(tree: pe.Tree) -> Evidence:
+        found = tree_evidence(table, tree)
+        if "max_leaves" in options:
+            found["holds"]["keeps to max_leaves"] = _leaves(tree) <= options["max_leaves"]
+        for name in options.get("monotone", ()):
+            rows = table.held_out()
+            raised = rows.with_columns(pl.col(name) + pl.col(name).std() / 4)
+            low, high = (each.select(tree.predict_proba(1)).to_series() for each in (rows, raised))
+            found["holds"][f"never falls as {name} rises"] = (low <= high).all()
+        return found
+
+    return Trial(lambda: fit(table.path, "y", **options), evidence)
 
 
 def tree_evidence(table: Table, tree: pe.Tree) -> Evidence:
@@ -59,7 +71,7 @@ def on_cluster(table: Table, work: Callable[..., Trial], **options: Any) -> Tria
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
-        # Without a dashboard the scheduler still serves HTTP, by default on every interface.
+        # Without a dashboard the scheduler still serves HTTP, so keep that on loopback too.
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
     client = Client(cluster)
