@@ -75,7 +75,8 @@ class Survey:
     """Per class (for regression, one row): label, rows, weight, and norm, the root of Σw²."""
     largest_target: float
     only_zero_and_one: bool
-    sample: list[pl.Series]
+    sample: dict[int, pl.Series]
+    """Every `stride`-th value of each ordered column."""
     stride: int
 
 
@@ -99,7 +100,7 @@ def survey(batch: Batch, plan: Plan) -> Survey:
         outcomes=outcomes,
         largest_target=float(target.abs().max() or 0) if plan.regression else 0,  # type: ignore[arg-type]
         only_zero_and_one=plan.regression and bool(((target == 0) | (target == 1)).all()),
-        sample=[values[sampled] for values in batch.values],
+        sample={at: values[sampled] for at, values in enumerate(batch.values) if plan.is_ordered(at)},
         stride=stride,
     )
 
@@ -158,10 +159,10 @@ def merged(first: Survey, second: Survey, plan: Plan) -> Survey:
         outcomes=outcomes,
         largest_target=max(first.largest_target, second.largest_target),
         only_zero_and_one=first.only_zero_and_one and second.only_zero_and_one,
-        sample=[
-            a.gather_every(stride // first.stride).append(b.gather_every(stride // second.stride))
-            for a, b in zip(first.sample, second.sample, strict=True)
-        ],
+        sample={
+            at: pl.concat([each.sample[at].gather_every(stride // each.stride) for each in (first, second)])
+            for at in first.sample
+        },
         stride=stride,
     )
 

@@ -66,7 +66,7 @@ def test_splits_are_the_brute_force_ones(
         (0, {"count": "n"}),
         (2, {"class_weight": "balanced", "over": "b"}),
         (0, {"monotone": {"f": 1, "z": -1}, "prune": "none", "max_depth": 4}),
-        (2, {"min_gain": 0.03, "prune": "none"}),
+        (2, {"min_gain": 0.015, "prune": "none"}),
         (3, {"algorithm": "id3", "criterion": "gain_ratio", "max_depth": 3}),
         (3, {"algorithm": "c45", "min_samples_leaf": 15}),
     ],
@@ -103,7 +103,7 @@ def test_training_loss_is_scikit_learns(criterion, classes, weighted):
         )
     else:
         x, y = make_friedman1(rows, 8, noise=1, random_state=0)
-    x = x.astype(np.float32)
+    x = x.round(5).astype(np.float32)  # scikit-learn will not cut gaps below 1e-7.
     weights = np.random.default_rng(0).lognormal(size=rows) if weighted else np.ones(rows)
     limits = {"criterion": criterion, "max_depth": 5, "min_samples_leaf": 5}
     peer = (DecisionTreeClassifier if classes else DecisionTreeRegressor)(**limits)

@@ -1,0 +1,135 @@
+"""In memory, on disk and on a cluster: the same tree."""
+
+import errno
+import os
+import signal
+
+import polars as pl
+import pytest
+
+import plentropy as pe
+from plentropy import cluster, memory
+from plentropy.errors import DataError, LimitError
+from plentropy.grow import loop
+from tests.grow.oracle import assert_same_tree, random_table
+
+CASES = [
+    (2, {}),
+    (0, {"weight": "w", "prune": "none", "max_depth": 5}),
+    (3, {"algorithm": "id3", "max_depth": 4}),
+    (7, {"count": "n", "over": "b", "criterion": "gini", "prune": "none", "max_depth": 3}),
+]
+
+
+@pytest.fixture
+def rows(tmp_path):
+    def write(classes):
+        # Sorted, so that partitions differ in their classes, categories and ranges.
+        table = random_table(1, rows=1_500, classes=classes, missing=0.1).sort("c", "y")
+        table.write_parquet(tmp_path / "rows.parquet", row_group_size=400)
+        return table, tmp_path / "rows.parquet"
+
+    return write
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    (tmp_path / "scratch").mkdir()
+    return tmp_path / "scratch"
+
+
+@pytest.mark.parametrize(("classes", "options"), CASES)
+def test_on_disk(rows, scratch, tiny_bins, classes, options):
+    table, path = rows(classes)
+    options = {"features": list("ficzb"), **options}
+    tree = pe.fit(table, "y", **options)
+    assert_same_tree(tree, pe.fit(path, "y", memory_limit="400kB", scratch=scratch, **options))
+    tiny_bins()
+    assert_same_tree(tree, pe.fit(table.lazy(), "y", memory_limit=200_000, scratch=scratch, **options))
+    assert not list(scratch.iterdir())
+
+
+def test_the_source_runs_once(rows):
+    table, seen = rows(2)[0], []
+
+    def watched(batch):
+        seen.append(batch.height)
+        return batch
+
+    pe.fit(table.lazy().map_batches(watched, streamable=True), "y", memory_limit="300kB")
+    assert sum(seen) == table.height
+
+
+def test_c45_says_when_its_rows_do_not_fit(rows):
+    with pytest.raises(LimitError, match="needs all rows in memory"):
+        pe.fit(rows(2)[1], "y", algorithm="c45", memory_limit="100kB")
+
+
+def test_a_full_disk_is_named_and_cleaned(rows, scratch, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(pl.DataFrame, "write_ipc", full)
+    with pytest.raises(DataError, match=r"No space left.*scratch="):
+        pe.fit(rows(2)[1], "y", memory_limit="300kB", scratch=scratch)
+    assert not list(scratch.iterdir())
+
+
+def test_an_interrupt_cleans_up(rows, scratch, monkeypatch):
+    def interrupted(*_, **__):
+        assert list(scratch.iterdir())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "divide", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        pe.fit(rows(2)[1], "y", memory_limit="300kB", scratch=scratch)
+    assert not list(scratch.iterdir())
+
+
+def test_container_limits_are_read(tmp_path):
+    files = {
+        "proc/self/cgroup": "0::/jobs/mine\n",
+        "sys/fs/cgroup/jobs/mine/memory.max": "max\n",
+        "sys/fs/cgroup/jobs/memory.max": "123456\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert memory._container_limits(tmp_path) == [123456]
+    assert (memory.usable_bytes("1.5 GB"), memory.usable_bytes("2MiB")) == (1_500_000_000, 2**21)
+
+
+@pytest.fixture(scope="module")
+def client():
+    from distributed import Client, LocalCluster
+
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, processes=True, **settings) as local, Client(local) as connected:
+        yield connected
+
+
+@pytest.mark.parametrize(("classes", "options"), CASES)
+def test_on_a_cluster(rows, client, monkeypatch, classes, options):
+    table, path = rows(classes)
+    options = {"features": list("ficzb"), **options}
+    tree = pe.fit(table, "y", **options)
+    assert_same_tree(tree, pe.fit(table, "y", client=client, **options))
+    monkeypatch.setattr(cluster, "PARTITION_CELLS", 3_000)
+    assert_same_tree(tree, pe.fit(path, "y", client=client, **options))
+
+
+def test_a_killed_worker_changes_nothing(rows, client, monkeypatch):
+    table, path = rows(2)
+    tree = pe.fit(table, "y", prune="none", max_depth=5)
+    divide, killed = loop.divide, []
+
+    def kill_at_depth_one(store, router, problem, chosen, **options):
+        if not killed and chosen[0][0].depth == 1:
+            holder = max(client.has_what().items(), key=lambda item: len(item[1]))[0]
+            killed.append(client.run(os.getpid, workers=[holder])[holder])
+            os.kill(killed[0], signal.SIGKILL)
+        return divide(store, router, problem, chosen, **options)
+
+    monkeypatch.setattr(loop, "divide", kill_at_depth_one)
+    assert_same_tree(tree, pe.fit(path, "y", prune="none", max_depth=5, client=client))
+    assert killed
