@@ -143,7 +143,10 @@ OPTIONS = [
     option("max_leaves", learner(LIGHTGBM, MEDIUM, num_leaves=32), max_leaves=32),
     option(
         "monotone",
-        learner(LIGHTGBM, MEDIUM, monotone_constraints=[1] + [0] * 19),
+        # A constraint changes the leaves' answers, which the training loss does not see.
+        replace(
+            learner(LIGHTGBM, MEDIUM, monotone_constraints=[1] + [0] * 19), check=checks.as_accurate
+        ),
         monotone={"x0": 1},
     ),
     option("class_weight", table=replace(MEDIUM, positives=0.01), class_weight="balanced"),

@@ -102,7 +102,7 @@ class Model:
 
     table: Table
     depth: int | None
-    algorithm: str = "scikit-learn"
+    algorithm: Literal["scikit-learn", "cart", "c45"] = "scikit-learn"
 
     @property
     def path(self) -> Path:
@@ -140,8 +140,8 @@ def _synthetic(table: Table, rows: int, part: int) -> pl.DataFrame:
 
     random = np.random.default_rng([table.seed, part])
     hidden = random.standard_normal((table.columns, rows), dtype=np.float32)
-    signal = [] if table.noise else hidden[::2]
-    score = random.standard_normal(rows)
+    signal = hidden[:0] if table.noise else hidden[::2]
+    score: Any = random.standard_normal(rows)
     for rank, values in enumerate(signal):
         alone = (values, np.sin(2 * values), np.abs(values))[rank % 3]
         score += (1.5 * alone + 0.7 * values * signal[rank - 1]) / (1 + rank / 3)

@@ -45,6 +45,15 @@ def _float32(frame: pl.DataFrame) -> Any:
     return frame.cast(pl.Float32).to_numpy()
 
 
+def _accuracy(table: Table, predict: Callable[[Any], Any]) -> Evidence:
+    """On held-out rows, where they need no codes."""
+    if not table.classes or table.kind != "floats" or table.categories:
+        return {}
+    test = table.held_out()
+    labels = predict(_float32(test.select(table.features)))
+    return {"accuracy": float((labels == test["y"].to_numpy()).mean())}
+
+
 def sklearn_fit(table: Table, **options: Any) -> Trial:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -60,25 +69,21 @@ def sklearn_fit(table: Table, **options: Any) -> Trial:
         return x
 
     def evidence(x: Any) -> Evidence:
-        found = training_loss(table, pl.Series(model.apply(x)))
-        if table.classes and table.kind == "floats":
-            test = table.held_out()
-            found["accuracy"] = model.score(_float32(test.select(table.features)), test["y"])
-        return found
+        return training_loss(table, pl.Series(model.apply(x))) | _accuracy(table, model.predict)
 
     return Trial(work, evidence)
 
 
 def ydf_fit(table: Table, max_depth: int | None = None) -> Trial:
     import numpy as np
-    import ydf
+    import ydf  # type: ignore[import-untyped]
 
     def work() -> Any:
         frame, text = _coded(table)
         arrays = {name: frame[name].to_numpy() for name in frame.columns if name not in text}
         for name in text:
             # YDF takes categories as bytes, with the empty value for a missing one.
-            count = frame[name].max() + 1
+            count = frame.select(pl.max(name)).item() + 1
             words = np.array([*map(str, range(count)), ""], dtype="S")
             arrays[name] = words[frame[name].fill_null(count).to_numpy()]
         learner = ydf.CartLearner(
@@ -119,7 +124,9 @@ def lightgbm_fit(table: Table, max_depth: int, **more: Any) -> Trial:
         return lightgbm.train(options, rows, num_boost_round=1), x
 
     def evidence(fit: Any) -> Evidence:
-        return training_loss(table, pl.Series(fit[0].predict(fit[1], pred_leaf=True).ravel()))
+        model, x = fit
+        leaves = pl.Series(model.predict(x, pred_leaf=True).ravel())
+        return training_loss(table, leaves) | _accuracy(table, lambda x: model.predict(x) > 0.5)
 
     return Trial(work, evidence)
 
@@ -162,15 +169,15 @@ def j48(table: Table) -> Trial:
 
 def weka_discretize(table: Table) -> Trial:
     def evidence(output: str) -> Evidence:
-        cuts = {}
+        cuts: dict[str, float] = {}
         for name, bins in re.findall(r"@attribute (x\d+) (.*)", output):
             uppers = re.findall(r"(?:inf|\d)-(-?[\d.]+)\]", bins)
             cuts |= {str((name, k)): float(upper) for k, upper in enumerate(uppers)}
         return {"values": cuts}
 
     # Only a classifier reports its time, so the filter goes before one that does nothing.
-    options = ("-F", "weka.filters.supervised.attribute.Discretize")
-    options += ("-W", "weka.classifiers.rules.ZeroR")
+    options = ["-F", "weka.filters.supervised.attribute.Discretize"]
+    options += ["-W", "weka.classifiers.rules.ZeroR"]
     return _weka(table, "meta.FilteredClassifier", *options, evidence=evidence)
 
 

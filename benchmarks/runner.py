@@ -108,6 +108,7 @@ def run(rows: Sequence[Row], *, scale: float, peers: bool) -> bool:
         print(f"Row counts are scaled by {scale}, so targets are not judged.")
     print("\n" + heading(*COLUMNS), flush=True)
     for row in rows:
+        record: dict[str, Any]
         if lacking := absent.intersection(row.needs):
             record = {"skipped": f"needs {', '.join(sorted(lacking))}"}
         else:

@@ -19,52 +19,37 @@ GINI_WITHIN = """SELECT sum(n - squares / n) / sum(n) FROM (SELECT sum(n) n, sum
     FROM (SELECT x0, count(*) n FROM t GROUP BY x0, y) GROUP BY x0)"""
 JOINT = "entropy(hash(x0, y))"
 GAIN = f"(entropy(x0) + entropy(y) - {JOINT})"
+SURPRISES = "SELECT x0, -log2(count(*) / sum(count(*)) OVER ()) bits FROM t GROUP BY x0"
+GIVEN_X1 = "entropy(hash(x0, x1)) + entropy(hash(y, x1)) - entropy(hash(x0, y, x1)) - entropy(x1)"
 
-
-def _whole(expression: Callable[[], pl.Expr]) -> Callable[[pl.LazyFrame], pl.LazyFrame]:
-    return lambda rows: rows.select(expression())
-
-
-# plentropy's query, and the same in DuckDB.
-EXPRESSIONS: dict[str, tuple[Callable[[pl.LazyFrame], pl.LazyFrame], str]] = {
-    "entropy": (_whole(lambda: pe.entropy("x0")), "SELECT entropy(x0) FROM t"),
-    "entropy in 100 groups": (
-        lambda rows: rows.group_by("g").agg(pe.entropy("x0")),
-        "SELECT g, entropy(x0) FROM t GROUP BY g",
-    ),
-    "gini": (_whole(lambda: pe.gini("y")), GINI),
+# plentropy's expression, and the same in DuckDB.
+EXPRESSIONS: dict[str, tuple[Callable[[], pl.Expr], str]] = {
+    "entropy": (lambda: pe.entropy("x0"), "SELECT entropy(x0) FROM t"),
+    "entropy in groups": (lambda: pe.entropy("x0"), "SELECT g, entropy(x0) FROM t GROUP BY g"),
+    "gini": (lambda: pe.gini("y"), GINI),
     "self_information": (
-        _whole(lambda: pe.self_information("x0").mean()),
-        "SELECT avg(bits) FROM t JOIN (SELECT x0, -log2(count(*) / sum(count(*)) OVER ()) bits "
-        "FROM t GROUP BY x0) USING (x0)",
+        lambda: pe.self_information("x0").mean(),
+        f"SELECT avg(bits) FROM t JOIN ({SURPRISES}) USING (x0)",
     ),
     "conditional_entropy": (
-        _whole(lambda: pe.conditional_entropy("y", by="x0")),
+        lambda: pe.conditional_entropy("y", by="x0"),
         f"SELECT {JOINT} - entropy(x0) FROM t",
     ),
-    "information_gain": (
-        _whole(lambda: pe.information_gain("y", by="x0")),
-        f"SELECT {GAIN} FROM t",
-    ),
-    "gain_ratio": (
-        _whole(lambda: pe.gain_ratio("y", by="x0")),
-        f"SELECT {GAIN} / entropy(x0) FROM t",
-    ),
-    "gini_gain": (
-        _whole(lambda: pe.gini_gain("y", by="x0")),
-        f"SELECT ({GINI}) - ({GINI_WITHIN})",
-    ),
+    "information_gain": (lambda: pe.information_gain("y", by="x0"), f"SELECT {GAIN} FROM t"),
+    "gain_ratio": (lambda: pe.gain_ratio("y", by="x0"), f"SELECT {GAIN} / entropy(x0) FROM t"),
+    "gini_gain": (lambda: pe.gini_gain("y", by="x0"), f"SELECT ({GINI}) - ({GINI_WITHIN})"),
     "conditional_mutual_information": (
-        _whole(lambda: pe.conditional_mutual_information("x0", "y", given="x1")),
-        "SELECT entropy(hash(x0, x1)) + entropy(hash(y, x1)) - entropy(hash(x0, y, x1)) "
-        "- entropy(x1) FROM t",
+        lambda: pe.conditional_mutual_information("x0", "y", given="x1"),
+        f"SELECT {GIVEN_X1} FROM t",
     ),
 }
 
 
 def expression(table: Table, name: str) -> Trial:
-    query, _ = EXPRESSIONS[name]
-    return Trial(lambda: query(table.scan()).collect(), keyed_values)
+    measure, _ = EXPRESSIONS[name]
+    if name.endswith("in groups"):
+        return Trial(lambda: table.scan().group_by("g").agg(measure()).collect(), keyed_values)
+    return Trial(lambda: table.scan().select(measure()).collect(), keyed_values)
 
 
 def profile(table: Table) -> Trial:
@@ -128,7 +113,8 @@ def matrix(table: Table) -> Trial:
 def huffman(table: Table) -> Trial:
     def evidence(code: pe.Code) -> Evidence:
         words = table.scan().select("x0").collect()["x0"]
-        bits, sample = words.unique_counts().entropy(2), words.head(10_000).to_list()
+        sample, bits = words.head(10_000).to_list(), words.unique_counts().entropy(2)
+        assert bits is not None and code.mean_length is not None
         holds = {
             "H ≤ mean length < H + 1": bits <= code.mean_length < bits + 1,
             "decodes what it encodes": code.decode(code.encode(sample)) == sample,

@@ -66,7 +66,7 @@ def on_cluster(table: Table, work: Callable[..., Trial], **options: Any) -> Tria
     """The same work on two Dask workers. Memory is the sum of the three processes' peaks."""
     from distributed import Client, LocalCluster
 
-    cluster = LocalCluster(
+    cluster = LocalCluster(  # type: ignore[no-untyped-call]
         n_workers=2,
         threads_per_worker=1,
         host="127.0.0.1",
@@ -74,7 +74,7 @@ def on_cluster(table: Table, work: Callable[..., Trial], **options: Any) -> Tria
         # Without a dashboard the scheduler still serves HTTP, so keep that on loopback too.
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
-    client = Client(cluster)
+    client = Client(cluster)  # type: ignore[no-untyped-call]
     client.run(lambda: importlib.import_module("plentropy.fitting").__name__)
     trial = work(table, client=client, **options)
 
@@ -87,7 +87,7 @@ def on_cluster(table: Table, work: Callable[..., Trial], **options: Any) -> Tria
 
 def scored(table: Table, labels: pl.Series) -> Evidence:
     truth = table.scan().select("y").collect()["y"]
-    right = len(labels) == len(truth) and (labels == truth).mean() > 0.55
+    right = len(labels) == len(truth) and (labels == truth).sum() > 0.55 * len(truth)
     return {"predictions": digest(labels), "holds": {"labels beat chance": right}}
 
 
@@ -153,7 +153,7 @@ def _saved_and_loaded(tree: pe.Tree, _: Path) -> pe.Tree:
 
 def _accuracy(tree: pe.Tree) -> float:
     leaves = tree.nodes.filter("is_leaf")
-    return float(leaves["class_totals"].list.max().sum() / leaves["weight"].sum())
+    return float(leaves["class_totals"].list.max().sum()) / float(leaves["weight"].sum())
 
 
 def _root(tree: pe.Tree) -> str:
