@@ -17,8 +17,10 @@ from plentropy.score.sql_conditions import NEVER, Dialect
 from plentropy.score.sql_text import indented
 
 MAX_NODES = 20_000
-MAX_BRANCHES = 100_000
+MAX_BRANCHES = 60_000
 """Over all the query's expressions: probabilities and blends repeat the tree for each class."""
+BRANCHES_A_TERM = 5
+"""A term of a blend costs DuckDB's planner about this many branches' memory."""
 
 
 def case_sql(
@@ -184,7 +186,7 @@ class _Writer:
                     terms.append(self._term(child, missing, below))
             if own and (stopped := self._stopped_share(node, missing)):
                 terms.append(f"{dialect.double(own)} * {stopped}")
-            self._count(len(terms))
+            self._count(BRANCHES_A_TERM * len(terms))
             sums[node] = _sum(terms) if terms else None
         return sums[self._nodes[0]] or zero
 

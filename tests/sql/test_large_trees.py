@@ -72,6 +72,13 @@ def test_case_blends_up_to_its_stated_depth(tmp_path):
         chain(151, 0.01).to_sql("rows")
 
 
+def test_case_refuses_a_blend_over_many_classes():
+    tests = [Condition("c", pl.String(), "=", None, [str(n)], 1 / 200) for n in range(200)]
+    root = node([0.01] * 100, None, [node([0.01] * 100, test) for test in tests])
+    with pytest.raises(LimitError, match=r"60,000 branches.*join form"):
+        tree_of(root, pl.Series(range(100))).to_sql("rows")
+
+
 @pytest.mark.parametrize(("children", "each"), [(2, 3000), (1100, 1)])
 def test_many_categories(children, each, tmp_path):
     total = children * each
