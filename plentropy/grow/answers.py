@@ -6,23 +6,28 @@ import math
 from collections.abc import Sequence
 
 from plentropy.grow.buds import Bud
-from plentropy.nodes.model import first_largest
+from plentropy.measures.formulas import TIE
+from plentropy.nodes.model import Node, breadth_first, first_largest
+from plentropy.nodes.pruning import subtree_roots
 from plentropy.nodes.schema import AT_MOST, Header
 
-SHRINKAGE_BITS = 8.0
-"""The saving at which a child's answer moves halfway from its parent's to its own."""
+LEAST_DOUBT, DOUBT_PER_SPLIT, DOUBT_POWER = 4.0, 1 / 7, 0.75
 
 
 def set_answers(buds: Sequence[Bud], header: Header) -> None:
     """`buds` has parents before children. A node that no row reached answers as its parent."""
     options = header.options
-    shrinks = is_shrunk(header)
-    groups = len(options.get("over") or ())
+    pulls: dict[Node, float] = {}
+    for root in subtree_roots(buds[0], header) if is_shrunk(header) else ():
+        assert isinstance(root, Bud)
+        below = breadth_first(root)
+        doubt = _doubt(below)
+        pulls |= {bud: bud.saving / (bud.saving + doubt) for bud in below}
     monotone = options.get("monotone") or {}
     limits: dict[Bud, tuple[float, float]] = {}
     buds[0].answer = _own_answer(buds[0], header)
     for bud in buds:
-        pull = bud.saving / (bud.saving + SHRINKAGE_BITS) if shrinks and bud.depth >= groups else 1
+        pull = pulls.get(bud, 1)
         for child in bud.children:
             own = _own_answer(child, header) if child.weight else bud.answer
             if pull != 1:
@@ -38,6 +43,18 @@ def set_answers(buds: Sequence[Bud], header: Header) -> None:
                 [p * w for p, w in zip(bud.answer, weights, strict=True)] if weights else bud.answer
             )
             bud.label = first_largest(votes, header.label_tolerance)
+
+
+def _doubt(buds: Sequence[Bud]) -> float:
+    """The saving, in bits, at which a child's answer moves halfway from its parent's to its own.
+
+    Many splits that together explain little are the mark of a tree that is fitting chance, or
+    rows that are not independent, such as flights on one stormy day.
+    """
+    leaves = [bud.cost for bud in buds if not bud.children]
+    explained = max(buds[0].cost - sum(leaves), buds[0].cost * TIE)
+    odds = sum(leaves) / explained if explained else 0.0
+    return LEAST_DOUBT + DOUBT_PER_SPLIT * math.pow(len(leaves) - 1, DOUBT_POWER) * odds
 
 
 def is_shrunk(header: Header) -> bool:

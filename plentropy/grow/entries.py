@@ -95,7 +95,7 @@ def measures_of(
     entries: pl.DataFrame, centres: pl.Series | None, *, squares: bool = False
 ) -> dict[str, pl.Series]:
     """What each entry adds to a tally. Regression targets are centred on their node's mean."""
-    measures = {name: entries[name] for name in ("rows", "weight") if name in entries.columns}
+    measures = {name: entries[name] for name in entries.columns if name in ("rows", "weight")}
     if centres is not None:
         residual = entries["target"] - centres[entries["slot"]]
         weight = weight_of(entries)

@@ -13,7 +13,7 @@ from plentropy.grow.buds import Bud, Split, describe
 from plentropy.grow.entries import replaced, select, spread
 from plentropy.grow.level import C45_EPSILON
 from plentropy.grow.policies import may_split
-from plentropy.grow.price import is_paid, record_savings
+from plentropy.grow.price import discounted, is_paid, record_savings
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import Part, Store
 from plentropy.limits import MAX_DEPTH
@@ -65,7 +65,7 @@ class Growth:
         if self.problem.priced:
             record_savings(parents, regression=self.problem.plan.regression)
             for parent in parents:
-                if parent.split and not is_paid(parent.saving - parent.split.price):
+                if parent.split and not is_paid(parent.saving - discounted(parent.split.price)):
                     for child in parent.children:
                         child.unpaid = parent.unpaid + 1
         if self.accept is None:

@@ -10,7 +10,7 @@ from plentropy.grow.buds import Bud, Split
 from plentropy.grow.cuts import Found, first_best
 from plentropy.grow.entries import replaced
 from plentropy.grow.level import C45_EPSILON, Level
-from plentropy.grow.price import PATIENCE, Ledger, base_price
+from plentropy.grow.price import PATIENCE, Ledger, base_price, discounted
 from plentropy.grow.problem import Problem
 from plentropy.grow.tally import filled, where
 from plentropy.measures.formulas import ENTROPY, TIE, TINY
@@ -29,7 +29,9 @@ def may_split(bud: Bud, problem: Problem) -> bool:
         return bud.weight - max(bud.totals) >= C45_EPSILON
     if problem.priced:
         # No subtree can save more than the node's whole entropy.
-        return bud.unpaid < PATIENCE and bud.bits * bud.evidence > base_price(bud, problem)
+        return bud.unpaid < PATIENCE and bud.bits * bud.evidence > discounted(
+            base_price(bud, problem)
+        )
     return len(bud.totals) - bud.totals.count(0.0) > 1
 
 

@@ -16,7 +16,8 @@ from plentropy.nodes.model import breadth_first
 
 PATIENCE = 3
 """Unpaid splits in a row after which a branch stops growing."""
-ROOT_MARGIN = 2.0
+ROOT_MARGIN = 3.0
+DISCOUNT_SHARE, DISCOUNT_BITS = 0.25, 3.0
 BITS_PER_EXTRA_CLASS = 2.0
 ROWS_PER_CATEGORY = 3
 """With fewer, a subset of categories could memorise single rows."""
@@ -107,14 +108,38 @@ def _tail_discount(parent: Bud) -> float:
 
 
 def prune_unpaid(root: Bud) -> None:
-    """Keep the subtrees whose savings exceed their prices."""
+    """Keep the subtrees whose savings exceed their prices.
+
+    The root must pay in full, so noise stays a leaf. Below it, a feature that has paid in full
+    somewhere gets a discount: it is known to matter, and so takes fewer bits to name again.
+    """
+    profit = _profits(root, set())
+    if not is_paid(profit.get(root, 0.0) - ROOT_MARGIN):
+        root.children = ()
+        return
+    proven, paying = set(), [root]
+    for bud in paying:
+        paying += [child for child in bud.children if profit.get(child)]
+        if bud.split and is_paid(bud.saving - bud.split.price):
+            proven.add(bud.split.feature)
+    for bud, earned in _profits(root, proven).items():
+        if not earned:
+            bud.children = ()
+
+
+def _profits(root: Bud, proven: set[int]) -> dict[Bud, float]:
+    """What each inner node's best subtree earns; 0 if none pays."""
     profit: dict[Bud, float] = {}
     for bud in reversed(breadth_first(root)):
-        if bud.children and bud.split:
-            below = sum(profit.get(child, 0.0) for child in bud.children)
-            profit[bud] = bud.saving - bud.split.price + below
-            if not is_paid(profit[bud] - (ROOT_MARGIN if bud is root else 0.0)):
-                bud.children, profit[bud] = (), 0.0
+        if bud.children and (split := bud.split):
+            price = discounted(split.price) if split.feature in proven else split.price
+            earned = bud.saving - price + sum(profit.get(child, 0.0) for child in bud.children)
+            profit[bud] = earned if is_paid(earned) else 0.0
+    return profit
+
+
+def discounted(price: float) -> float:
+    return price - min(price * DISCOUNT_SHARE, DISCOUNT_BITS)
 
 
 def is_paid(profit: float) -> bool:

@@ -24,10 +24,10 @@ from plentropy.grow.tally import filled, indices
 OUTCOME = "outcome"
 _CHOICE = pl.Schema(
     {
-        "feature": pl.Int64,
-        **dict.fromkeys(("gain", "missing", "price"), pl.Float64),
-        "missing_left": pl.Boolean,
-        **dict.fromkeys(("lower", "upper"), pl.Int64),
+        "feature": pl.Int64(),
+        **dict.fromkeys(("gain", "missing", "price"), pl.Float64()),
+        "missing_left": pl.Boolean(),
+        **dict.fromkeys(("lower", "upper"), pl.Int64()),
         "codes": pl.List(pl.List(pl.Int64)),
     }
 )

@@ -18,13 +18,13 @@ from plentropy.nodes.conditions import in_words
 
 RANKING = pl.Schema(
     {
-        "feature": pl.String,
-        "condition": pl.String,
-        "gain": pl.Float64,
-        "gain_ratio": pl.Float64,
-        "score": pl.Float64,
-        "chosen": pl.Boolean,
-        "threshold": pl.Float64,
+        "feature": pl.String(),
+        "condition": pl.String(),
+        "gain": pl.Float64(),
+        "gain_ratio": pl.Float64(),
+        "score": pl.Float64(),
+        "chosen": pl.Boolean(),
+        "threshold": pl.Float64(),
         "categories": pl.List(pl.String),
     }
 )

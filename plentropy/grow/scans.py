@@ -12,7 +12,7 @@ from plentropy.grow.buds import Split
 from plentropy.grow.entries import count_classes, descend, measures_of, replaced, select, spans
 from plentropy.grow.sorted_search import count_categories
 from plentropy.grow.stores.memory import Part
-from plentropy.grow.tally import count_by, filled, indices, stacked, where
+from plentropy.grow.tally import count_by, filled, indices, stacked
 from plentropy.parallel import in_threads
 
 Result = TypeVar("Result")

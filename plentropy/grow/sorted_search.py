@@ -16,10 +16,10 @@ from plentropy.grow.entries import count_classes, descend, measures_of, select
 from plentropy.grow.level import Lanes, Level
 from plentropy.grow.policies import choose, policy_for
 from plentropy.grow.problem import Problem
-from plentropy.grow.stores.memory import MemoryStore, Part
+from plentropy.grow.stores.memory import MemoryStore
 from plentropy.grow.survey import THREADED_ROWS
 from plentropy.grow.sweep import FEW_CLASSES, RANKS, sweep
-from plentropy.grow.tally import count_by, dense, filled, indices, sparse, stacked, where
+from plentropy.grow.tally import dense, indices, sparse, stacked, where
 from plentropy.parallel import in_threads
 
 BLOCK_VALUES = 1 << 17

@@ -100,7 +100,9 @@ def survey(batch: Batch, plan: Plan) -> Survey:
         outcomes=outcomes,
         largest_target=float(target.abs().max() or 0) if plan.regression else 0,  # type: ignore[arg-type]
         only_zero_and_one=plan.regression and bool(((target == 0) | (target == 1)).all()),
-        sample={at: values[sampled] for at, values in enumerate(batch.values) if plan.is_ordered(at)},
+        sample={
+            at: values[sampled] for at, values in enumerate(batch.values) if plan.is_ordered(at)
+        },
         stride=stride,
     )
 
@@ -160,7 +162,9 @@ def merged(first: Survey, second: Survey, plan: Plan) -> Survey:
         largest_target=max(first.largest_target, second.largest_target),
         only_zero_and_one=first.only_zero_and_one and second.only_zero_and_one,
         sample={
-            at: pl.concat([each.sample[at].gather_every(stride // each.stride) for each in (first, second)])
+            at: pl.concat(
+                [each.sample[at].gather_every(stride // each.stride) for each in (first, second)]
+            )
             for at in first.sample
         },
         stride=stride,

@@ -86,7 +86,7 @@ def _only_boundaries_can_win(lanes: Lanes) -> bool:
     """
     problem = lanes.level.problem
     unconstrained = problem.least_rows == 1 and problem.directions is None and not problem.is_c45
-    return unconstrained and lanes.total.rows.max() <= BOUNDARY_ROWS  # type: ignore[operator]
+    return unconstrained and (lanes.total.rows <= BOUNDARY_ROWS).all()
 
 
 def _beside_a_tie(differs: pl.Series) -> pl.Series:

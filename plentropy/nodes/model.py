@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -68,7 +68,7 @@ def to_table(root: Node, header: Header) -> NodeTable:
         depths.append(depths[parent] + 1)
     label = pl.Float64() if header.classes is None else header.classes.dtype
     schema = node_schema(label)
-    values = {
+    values: dict[str, Any] = {
         "node_id": range(len(nodes)),
         "parent_id": [None, *parents],
         "depth": depths,
@@ -80,7 +80,7 @@ def to_table(root: Node, header: Header) -> NodeTable:
         **_answer_columns(nodes, header),
     }
     everywhere = {
-        "classes": None if header.classes is None else header.classes.implode()[0],
+        "classes": None,
         "target": header.target,
         "target_dtype": dtype_to_text(header.target_dtype),
         "format_version": FORMAT_VERSION,
@@ -92,7 +92,9 @@ def to_table(root: Node, header: Header) -> NodeTable:
     }
     columns = []
     for name, dtype in schema.items():
-        if name in everywhere:
+        if name == "classes" and header.classes is not None:
+            series = header.classes.implode().alias(name).new_from_index(0, len(nodes))
+        elif name in everywhere:
             series = pl.Series(name, [everywhere[name]], dtype).new_from_index(0, len(nodes))
         elif name in on_root:
             series = pl.Series(name, [on_root[name]], dtype)

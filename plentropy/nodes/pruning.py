@@ -106,8 +106,8 @@ def limit_leaves(root: Node, most: int, risk: Risk) -> None:
         below = [least.pop(child) for child in node.children]
         if 0 < len(below) <= most:
             together, plans[node] = [0.0], []
-            for child in below:
-                together, taken = _shared(together, child, most - len(below) + 1, slack)
+            for theirs in below:
+                together, taken = _shared(together, theirs, most - len(below) + 1, slack)
                 plans[node].append(taken)
             risks = risks * (len(below) - 1) + [min(risks[0], each) for each in together]
         least[node] = risks

@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 
 import polars as pl
 
-from plentropy.columns import as_category, column, is_category, nan_as_null, names_of
+from plentropy.columns import as_category, column, is_category, names_of, nan_as_null
 from plentropy.errors import OptionError
 from plentropy.grow.options import Options
 from plentropy.measures.formulas import TIE
@@ -129,10 +129,10 @@ def _standard_error(
         features, outcome = labelled_rows(small, frame, options.weight, options.count)
         actual, predicted = column(tree.header.target), predict(small)
         if tree.header.classes is None:
-            loss = features.select(predicted.cast(pl.Float64)).to_series() - outcome["target"]
+            miss = features.select(predicted.cast(pl.Float64)).to_series() - outcome["target"]
         else:
-            loss = features.select(predicted != actual).to_series().cast(pl.Float64)
-        losses.append(outcome.select("rows", "weight", loss=loss * loss))
+            miss = features.select(predicted != actual).to_series().cast(pl.Float64)
+        losses.append(outcome.select("rows", "weight", loss=miss * miss))
     rows, weight, loss = pl.col("rows"), pl.col("weight"), pl.col("loss")
     deviation = loss - (weight * loss).sum() / weight.sum()
     return float(pl.concat(losses).select((weight**2 / rows * deviation**2).sum().sqrt()).item())

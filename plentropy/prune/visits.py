@@ -112,4 +112,4 @@ def visits(
 
 def missing_share(features: pl.DataFrame, rows: pl.Series, name: str) -> float:
     lacking = features.select(is_missing(column(name), features.schema[name])).to_series()
-    return float(rows.filter(lacking).sum() / rows.sum())
+    return float(rows.filter(lacking).sum()) / float(rows.sum())

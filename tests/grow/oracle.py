@@ -25,7 +25,9 @@ def random_table(seed, *, rows=120, classes=2, missing=0.0):
     ]
     for name, values in columns.items():
         columns[name] = [None if rng.random() < missing else value for value in values]
-    target = [f"k{int(max(0, s + 1) * classes / 5) % classes}" for s in signal] if classes else signal
+    target = (
+        [f"k{int(max(0, s + 1) * classes / 5) % classes}" for s in signal] if classes else signal
+    )
     weights = [rng.lognormvariate(0, 1) for _ in range(rows)]
     return pl.DataFrame(
         columns | {"y": target, "w": weights, "n": [rng.randrange(1, 4) for _ in weights]}

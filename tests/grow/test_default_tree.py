@@ -72,8 +72,12 @@ def test_regression_beats_the_best_scikit_learn_tree():
     table = pl.DataFrame(x).with_columns(y=y)
     tree = pe.fit(table[:6_000], "y")
     mine = table[6_000:].select(((tree.predict() - pl.col("y")) ** 2).mean()).item()
-    peers = [DecisionTreeRegressor(min_samples_leaf=n, random_state=0) for n in (1, 2, 5, 10, 20, 50)]
-    errors = [np.mean((p.fit(x[:6_000], y[:6_000]).predict(x[6_000:]) - y[6_000:]) ** 2) for p in peers]
+    peers = [
+        DecisionTreeRegressor(min_samples_leaf=n, random_state=0) for n in (1, 2, 5, 10, 20, 50)
+    ]
+    errors = [
+        np.mean((p.fit(x[:6_000], y[:6_000]).predict(x[6_000:]) - y[6_000:]) ** 2) for p in peers
+    ]
     assert mine < min(errors)
 
 

@@ -68,13 +68,20 @@ def test_monotone_answers_never_turn_back(classes, prune):
     table = random_table(6, rows=1_500, classes=classes, missing=0.05)
     tree = fit(table, monotone={"f": 1}, prune=prune, max_depth=8)
     assert "f" in tree.features
-    grid = table.head(150).drop("f").with_row_index().join(pl.select(f=pl.linear_space(-3, 3, 60)), how="cross")
+    grid = (
+        table.head(150)
+        .drop("f")
+        .with_row_index()
+        .join(pl.select(f=pl.linear_space(-3, 3, 60)), how="cross")
+    )
     answer = tree.predict_proba("k1") if classes else tree.predict()
     assert grid.sort("f").select(answer.diff().over("index").min()).item() >= 0
     assert "f" not in fit(table, monotone={"f": -1}, max_depth=1, prune=prune).features
 
 
-@pytest.mark.parametrize("options", [{"prune": "none"}, {"algorithm": "id3"}, {"prune": "none", "max_leaves": 3}])
+@pytest.mark.parametrize(
+    "options", [{"prune": "none"}, {"algorithm": "id3"}, {"prune": "none", "max_leaves": 3}]
+)
 def test_over_is_a_tree_per_group(options):
     table = random_table(7, rows=400).with_columns(pl.col("n").replace(3, None))
     together = table.with_columns(fit(table, over="n", **options).predict_proba("k1"))
@@ -94,7 +101,9 @@ def test_every_kind_of_source_gives_one_tree(tmp_path):
     table.write_parquet(tmp_path / "rows.parquet")
     arrow = table.to_arrow()
     sources = [table.lazy(), arrow, duckdb.from_arrow(arrow), tmp_path / "rows.parquet"]
-    sources.append(table.cast({"c": pl.Categorical}).with_columns(pl.col("f").fill_null(float("nan"))))
+    sources.append(
+        table.cast({"c": pl.Categorical}).with_columns(pl.col("f").fill_null(float("nan")))
+    )
     for source in sources:
         assert_same_tree(fit(source, prune="none"), fit(table, prune="none"))
 
@@ -112,7 +121,9 @@ def test_split_query_chooses_the_root(algorithm):
     )
 
 
-SMALL = pl.DataFrame({"size": [1, 2, 3], "y": ["a", "b", "a"], "day": dt.date(2020, 1, 1), "tags": [[1]] * 3})
+SMALL = pl.DataFrame(
+    {"size": [1, 2, 3], "y": ["a", "b", "a"], "day": dt.date(2020, 1, 1), "tags": [[1]] * 3}
+)
 
 
 @pytest.mark.parametrize(

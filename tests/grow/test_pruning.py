@@ -49,7 +49,10 @@ def test_prune_to_a_size_is_the_best_of_all_prunings(algorithm):
 
 @pytest.mark.parametrize("classes", [2, 0])
 def test_cross_validation_prunes_toward_the_truth(classes):
-    table, fresh = random_table(2, rows=400, classes=classes), random_table(3, rows=4_000, classes=classes)
+    table, fresh = (
+        random_table(2, rows=400, classes=classes),
+        random_table(3, rows=4_000, classes=classes),
+    )
     options = {"features": FEATURES, "folds": 5}
     full = pe.fit(table, "y", features=FEATURES, prune="none")
     best = pe.fit(table, "y", prune="cv", **options)
@@ -76,7 +79,9 @@ def test_reduced_error_pruning_lowers_validation_error():
     tree = pe.fit(table, "y", features=FEATURES, prune="none")
     small = tree.prune(validation=held)
     on_path = [tree.prune(complexity=each) for each in tree.pruning_path()["complexity"][::10]]
-    assert small.evaluate(held)["rmse"][0] <= min(each.evaluate(held)["rmse"][0] for each in on_path)
+    assert small.evaluate(held)["rmse"][0] <= min(
+        each.evaluate(held)["rmse"][0] for each in on_path
+    )
 
 
 @pytest.mark.parametrize(("classes", "algorithm"), [(3, "cart"), (0, "cart"), (3, "id3")])
@@ -90,7 +95,9 @@ def test_refit_keeps_tests_and_renews_answers(classes, algorithm):
         assert node["weight"] == pytest.approx(total)
         if total:
             mean = sum((row["y"] == "k0" if classes else row["y"]) * w for row, w in rows) / total
-            assert (node["probabilities"][0] if classes else node["prediction"]) == pytest.approx(mean)
+            assert (node["probabilities"][0] if classes else node["prediction"]) == pytest.approx(
+                mean
+            )
 
 
 @pytest.mark.parametrize("options", [{}, {"class_weight": "balanced"}, {"monotone": {"f": 1}}])

@@ -45,7 +45,9 @@ def test_on_disk(rows, scratch, tiny_bins, classes, options):
     tree = pe.fit(table, "y", **options)
     assert_same_tree(tree, pe.fit(path, "y", memory_limit="400kB", scratch=scratch, **options))
     tiny_bins()
-    assert_same_tree(tree, pe.fit(table.lazy(), "y", memory_limit=200_000, scratch=scratch, **options))
+    assert_same_tree(
+        tree, pe.fit(table.lazy(), "y", memory_limit=200_000, scratch=scratch, **options)
+    )
     assert not list(scratch.iterdir())
 
 

@@ -117,4 +117,5 @@ def on_cluster(
     try:
         yield store, problem, bins
     finally:
-        client.cancel([*store.columns, *store.states])  # type: ignore[no-untyped-call]
+        # Dask forgets a task with its last future, which a traceback would otherwise keep.
+        store.columns, store.states = [], []
