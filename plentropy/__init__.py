@@ -78,10 +78,15 @@ _EXPORTS = {
     "fitting": "fit split_query",
     "inspection": "connect inspection_sql",
     "measures.coding": "Code fixed_code huffman",
-    "measures.distributions": "cross_entropy entropy_of_counts js_divergence kl_divergence psi",
-    "measures.expressions": "conditional_entropy entropy gain_ratio gini gini_gain information_gain self_information",
+    "measures.distributions": ("cross_entropy entropy_of_counts js_divergence kl_divergence psi"),
+    "measures.expressions": (
+        "conditional_entropy entropy gain_ratio gini gini_gain information_gain self_information"
+    ),
     "measures.matrix": "mutual_information_matrix",
-    "measures.mutual": "conditional_mutual_information joint_entropy mutual_information normalized_mutual_information",
+    "measures.mutual": (
+        "conditional_mutual_information joint_entropy mutual_information "
+        "normalized_mutual_information"
+    ),
     "measures.profile": "profile",
     "reading.options": "Csv",
     "scoring": "score",

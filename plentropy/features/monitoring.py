@@ -46,14 +46,10 @@ def drift(
     ('ripe', 1.0)
     """
     require_bins(bins)
-    if not isinstance(reference, Bins):
-        reference = scan(reference)
-        if is_bins_table(reference.collect_schema()):
-            reference = Bins(reference)
-    stored = reference.table if isinstance(reference, Bins) else None
-    before = reference.collect_schema() if isinstance(reference, pl.LazyFrame) else None
-    before = pl.Schema(dtypes_of(stored)) if stored is not None else before
-    assert before is not None
+    source = _opened(reference)
+    before = (
+        pl.Schema(dtypes_of(source.table)) if isinstance(source, Bins) else source.collect_schema()
+    )
     frame = scan(current, dtypes=before)
     schema = frame.collect_schema()
     groups = group_schema(schema, over, OUTPUTS)
@@ -63,12 +59,10 @@ def drift(
     require_columns(names, schema)
 
     def compute() -> pl.DataFrame:
-        source = (
-            reference
-            if isinstance(reference, Bins)
-            else quantile_bins(reference, columns=names, bins=bins)
+        binned = (
+            source if isinstance(source, Bins) else quantile_bins(source, columns=names, bins=bins)
         )
-        table = source.table.filter(pl.col("feature").is_in(names))
+        table = binned.table.filter(pl.col("feature").is_in(names))
         rows = checked(frame, dtypes_of(table))
         counts = count_by_bin(Survey(rows, rows), table, groups=groups.names())
         if counts.is_empty():
@@ -77,6 +71,13 @@ def drift(
         return with_group_names(_compared(table, counts, keys), groups.names(), OUTPUTS)
 
     return pl.defer(compute, schema={**groups, **OUTPUTS})
+
+
+def _opened(reference: Data | Bins) -> pl.LazyFrame | Bins:
+    if isinstance(reference, Bins):
+        return reference
+    frame = scan(reference)
+    return Bins(frame) if is_bins_table(frame.collect_schema()) else frame
 
 
 def _compared(bins: pl.DataFrame, counts: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

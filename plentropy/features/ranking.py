@@ -54,7 +54,7 @@ def rank_features(
 
     >>> ranking = pe.rank_features(melons, "ripe").collect()
     >>> ranking.select("feature", pl.col("gain", "adjusted_gain").round(3)).row(0)
-    ('texture', 0.381, 0.277)
+    ('texture', 0.381, 0.276)
     """
     frame = scan(data)
     schema = frame.collect_schema()

@@ -163,7 +163,7 @@ def _huffman_lengths(counts: list[int]) -> list[int]:
     # the shorter codewords, and the longest codeword is as short as it can be.
     heap = [(count, -node, node) for node, count in enumerate(counts)]
     heapq.heapify(heap)
-    merges = []
+    merges: list[tuple[int, int, int]] = []
     while len(heap) > 1:
         (count, _, left), (other, _, right) = heapq.heappop(heap), heapq.heappop(heap)
         node = len(counts) + len(merges)

@@ -86,4 +86,4 @@ def _summed(
 ) -> pl.Expr:
     left, right = amounts(p, "counts"), amounts(q, "counts")
     total = terms(left / nonzero(left.sum()), right / nonzero(right.sum())).sum()
-    return pl.when((left.sum() > 0) & (right.sum() > 0)).then(snapped(total) * unit)
+    return pl.when((left.sum() > 0) & (right.sum() > 0)).then(snapped(total * unit))

@@ -144,5 +144,6 @@ def shared_bits(rows: Sample, left: list[pl.Expr], right: list[pl.Expr]) -> pl.E
 
 
 def _gini(y: pl.Expr, rows: Sample) -> pl.Expr:
-    totals = rows.totals([y])
-    return snapped(cost_of_totals(GINI, totals) / nonzero(totals.sum()))
+    return rows.once(
+        rows.totals([y]), lambda each: snapped(cost_of_totals(GINI, each) / nonzero(each.sum()))
+    )

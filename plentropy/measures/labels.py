@@ -47,7 +47,7 @@ def amounts(values: Column, what: str) -> pl.Expr:
     numbers = expression(values).cast(pl.Float64).fill_nan(None).fill_null(0.0)
     # An expression cannot raise, but a failed cast quotes the text it could not convert.
     complaint = pl.when((numbers < 0) | numbers.is_infinite()).then(
-        pl.lit(f"{what} must be >= 0, finite")
+        pl.lit(f"negative or infinite {what}")
     )
     return numbers + complaint.cast(pl.Float64).fill_null(0.0)
 
@@ -108,19 +108,31 @@ class Sample:
     def totals(self, keys: Sequence[pl.Expr]) -> pl.Expr:
         """The weight of each distinct combination of the keys."""
         if self.weight is None:
-            return joint(keys).filter(self.kept).unique_counts().cast(pl.Float64)
+            # Polars 2.2 cannot stream `unique_counts` after a filter.
+            counts = joint(keys).filter(self.kept).alias("key").value_counts()
+            return counts.struct.field("count").cast(pl.Float64)
         return self.row_totals(keys).filter(joint(keys).is_first_distinct())
+
+    def once(self, values: pl.Expr, aggregate: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+        """`aggregate(values)`, computing `values` once however often the aggregate names them."""
+        if self.weight is not None:
+            # Weighted totals are windows, and Polars 2.2 confuses two windows under an `implode`.
+            return aggregate(values)
+        return values.implode().list.agg(aggregate(pl.element()))
 
     def bits(self, keys: Sequence[pl.Expr]) -> pl.Expr:
         """The joint entropy of the keys."""
         totals = self.totals(keys)
-        if self.miller_madow:
-            return bits_of_totals(totals) + miller_madow_bits(totals, self.effective_rows)
-        return bits_of_totals(totals)
+        bits = self.once(totals, bits_of_totals)
+        return bits + miller_madow_bits(totals, self.effective_rows) if self.miller_madow else bits
 
     def settled(self, difference: pl.Expr) -> pl.Expr:
         """A difference of entropies. Only a corrected one can be negative."""
-        return difference if self.miller_madow else snapped(difference)
+        return (
+            difference
+            if self.miller_madow
+            else self.once(difference, lambda each: snapped(each.first()))
+        )
 
 
 def joint(keys: Sequence[pl.Expr]) -> pl.Expr:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
 
@@ -19,7 +19,7 @@ from plentropy.parallel import in_threads
 from plentropy.sources import Data
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
 Result = TypeVar("Result")
 Sketches = tuple[int, list[Sketch]]
@@ -98,7 +98,7 @@ class Survey:
         arguments = (work, self.target, self.weight)
         if self.client is None:
             return _on_kept_rows(frame, *arguments)
-        futures: list[Any] = map_partitions(
+        futures: list[Future[Result]] = map_partitions(
             self.client, self.data, frame, _on_kept_rows, *arguments
         )
         if not futures:

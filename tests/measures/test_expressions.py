@@ -1,0 +1,216 @@
+"""The expressions against SciPy, scikit-learn, DuckDB and plain Python."""
+
+import math
+from collections import Counter
+
+import duckdb
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+import pytest
+from scipy import stats
+from scipy.spatial.distance import jensenshannon
+from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
+
+import plentropy as pe
+
+
+def close(value):
+    return pytest.approx(value, abs=1e-12)
+
+
+def table(rows=60):
+    random = np.random.default_rng(0)
+    return pl.DataFrame(
+        {
+            "at": range(rows),
+            "g": random.integers(0, 3, rows),
+            "y": random.choice([0.0, 1.0, 2.0, np.nan], rows),
+            "x": random.choice(np.array(["a", "b", "c", None]), rows).tolist(),
+            "z": random.random(rows) < 0.5,
+            "w": random.integers(0, 4, rows),
+        }
+    )
+
+
+def totals(rows, *keys):
+    counts = Counter()
+    for row in rows:
+        counts[tuple(str(row[key]) for key in keys)] += row["w"]
+    return np.array([count for count in counts.values() if count])
+
+
+def bits(rows, *keys):
+    return stats.entropy(totals(rows, *keys), base=2)
+
+
+def impurity(rows):
+    return 1 - ((totals(rows, "y") / totals(rows, "y").sum()) ** 2).sum()
+
+
+def gain(rows):
+    return bits(rows, "y") + bits(rows, "x", "z") - bits(rows, "x", "z", "y")
+
+
+def gini_gain(rows):
+    groups = {}
+    for row in rows:
+        groups.setdefault((row["x"], row["z"]), []).append(row)
+    left = sum(totals(each, "y").sum() * impurity(each) for each in groups.values())
+    return impurity(rows) - left / totals(rows, "y").sum()
+
+
+BY = {"by": ["x", "z"]}
+ORACLES = {
+    "entropy": ({}, lambda rows: bits(rows, "y")),
+    "gini": ({}, impurity),
+    "conditional_entropy": (BY, lambda rows: bits(rows, "y") - gain(rows)),
+    "information_gain": (BY, gain),
+    "gain_ratio": (BY, lambda rows: gain(rows) / (bits(rows, "x", "z") or 1)),
+    "gini_gain": (BY, gini_gain),
+}
+
+
+@pytest.mark.parametrize("engine", ["streaming", "in-memory"])
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("name", ORACLES)
+def test_a_measure_is_right_in_every_context(name, weight, engine):
+    data = table() if weight else table().with_columns(w=1)
+    options, oracle = ORACLES[name]
+    measure = getattr(pl.col("y").info, name)(weight=weight, **options)
+
+    def expected(part):
+        rows = part.filter(pl.col("y").is_not_nan(), pl.col("w") > 0).to_dicts()
+        return oracle(rows) if rows else None
+
+    def values(query):
+        return query.collect(engine=engine)["y"].to_list()
+
+    lazy, groups = data.lazy(), [expected(data.filter(g=g)) for g in range(3)]
+    assert values(lazy.select(measure)) == close([expected(data)])
+    assert values(lazy.group_by("g").agg(measure).sort("g")) == close(groups)
+    assert values(lazy.select(measure.over("g"))) == close([groups[g] for g in data["g"]])
+    windows = [expected(data[max(0, at - 6) : at + 1]) for at in data["at"]]
+    assert values(lazy.rolling("at", period="7i").agg(measure)) == close(windows)
+
+
+def test_self_information_is_per_row_and_per_group():
+    data = pl.DataFrame(
+        {"g": [1, 1, 1, 1, 2], "y": ["a", "b", None, "a", "a"], "w": [1, 6, 9, 1, 1]}
+    )
+    found = data.select(pe.self_information("y", weight="w").over("g"))["y"].to_list()
+    assert found == close([2, math.log2(8 / 6), None, 2, 0])
+
+
+def test_the_watermelon_gains(watermelon):
+    gains = watermelon.select(pe.information_gain(cs.exclude("好瓜"), by="好瓜")).row(0)
+    published = [0.108125, 0.142675, 0.140781, 0.380592, 0.289159, 0.006046]
+    assert gains == pytest.approx(published, abs=1e-6)
+
+
+def test_values_agree_with_peers():
+    data = table(500)
+    a, b = data["g"], data["w"]
+
+    def of(measure):
+        return data.select(measure).item()
+
+    assert of(pe.entropy("x")) == close(duckdb.sql("SELECT entropy(x) FROM data").pl().item())
+    assert of(pe.mutual_information("g", "w", base=math.e)) == close(mutual_info_score(a, b))
+    assert of(pe.normalized_mutual_information("g", "w")) == close(
+        normalized_mutual_info_score(a, b)
+    )
+    within = sum(
+        mutual_info_score(each["g"], each["w"]) * len(each) for each in data.partition_by("z")
+    )
+    assert of(pe.conditional_mutual_information("g", "w", "z", base=math.e)) == close(within / 500)
+    assert of(pe.joint_entropy("y", "x")) == close(
+        bits(data.with_columns(w=1).to_dicts(), "y", "x")
+    )
+    assert of(pe.mutual_information("y", "x")) == close(of(pe.mutual_information("x", "y")))
+    assert of(pe.information_gain("y", cs.by_name("x", "z"))) == of(pe.information_gain("y", **BY))
+
+
+def test_miller_madow_adds_half_a_nat_for_each_free_label():
+    data = pl.DataFrame({"y": list("aaabbc"), "x": list("pqpqpq"), "w": 7.0})
+    nats = {"base": math.e, "miller_madow": True}
+    expected = stats.entropy([3, 2, 1]) + 2 / 12
+    assert data.select(pe.entropy("y", **nats)).item() == close(expected)
+    assert data.select(pe.entropy("y", weight="w", **nats)).item() == close(expected)
+    counts = pl.DataFrame({"n": [3, 2, 0, 1]})
+    assert counts.select(pe.entropy_of_counts("n", **nats)).item() == close(expected)
+    shared = mutual_info_score(data["y"], data["x"]) + (2 + 1 - 4) / 12
+    assert data.select(pe.mutual_information("y", "x", **nats)).item() == close(shared)
+
+
+def test_divergences_agree_with_scipy():
+    p, q = np.array([5, 1, 9, 2]), np.array([1, 3, 3, 8])
+    measures = [pe.kl_divergence, pe.js_divergence, pe.cross_entropy, pe.psi]
+    found = [pl.DataFrame({"p": p, "q": q}).select(each("p", "q")).item() for each in measures]
+    kl = stats.entropy(p, q, base=2)
+    psi = ((p / 17 - q / 15) * np.log(p / 17 / (q / 15))).sum()
+    assert found == close([kl, jensenshannon(p, q, 2) ** 2, kl + stats.entropy(p, base=2), psi])
+
+
+def test_divergences_at_the_edges():
+    def of(measure, p, q):
+        return pl.DataFrame({"p": p, "q": q}).select(measure("p", "q")).item()
+
+    assert of(pe.js_divergence, [0.1, 0.2, 0.7], [3 * 0.1, 3 * 0.2, 3 * 0.7]) == 0
+    assert of(pe.js_divergence, [2, 2, 0], [0, 2, 2]) == 0.5
+    assert of(pe.kl_divergence, [1, 1, 0], [1, None, 0]) == math.inf
+    assert of(pe.psi, [0, 0], [1, 1]) is None
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [([7] * 4, 0), ([10, 10, 30, 30], 1), ([-1, 1, 1, 1], 0.811278), ([None], None), ([], None)],
+)
+def test_integers_are_labels(labels, expected):
+    found = pl.DataFrame({"y": labels}, {"y": pl.Int64}).select(pe.entropy("y")).item()
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_zero_is_exact_and_positive():
+    assert repr(pl.DataFrame({"y": list("kkkk")}).select(pe.entropy("y")).item()) == "0.0"
+    data = pl.DataFrame({"x": [5.0] * 12, "y": list("ab") * 6})
+    for measure in pe.information_gain, pe.gain_ratio, pe.gini_gain:
+        assert repr(data.select(measure("y", by="x")).item()) == "0.0"
+
+
+def test_null_and_nan_are_one_group():
+    data = pl.DataFrame({"x": [None, math.nan, 0.0, -0.0], "y": list("abab")})
+    assert data.select(pe.information_gain("y", by="x")).item() == 0
+
+
+def test_counts_never_wrap():
+    counts = pl.DataFrame({"n": [2**32 - 1] * 4}, {"n": pl.UInt32})
+    assert counts.select(pe.entropy_of_counts("n")).item() == close(2)
+    assert pl.DataFrame({"y": [0, 1] * 70_000}).select(pe.gini("y")).item() == close(0.5)
+
+
+@pytest.mark.parametrize("name", ["*", "^a$", "len", "count", "0", 'a"b'])
+def test_any_name_works(name):
+    data = pl.DataFrame({name: list("aabb"), "a": list("abab")})
+    assert data.select(pe.information_gain(name, by=name)).to_dicts() == [{name: 1.0}]
+
+
+def test_bad_weights_and_bases_are_refused():
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="negative or infinite weights"):
+        table().select(pe.entropy("x", weight=pl.col("w") - 1))
+    with pytest.raises(pe.OptionError, match="base"):
+        pe.entropy("x", base=1)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_measures_in_one_query_do_not_disturb_each_other(weight):
+    data = table()
+    measures = [
+        measure("y", by=by, weight=weight).alias(f"{measure.__name__} {by}")
+        for measure in (pe.information_gain, pe.gini_gain)
+        for by in ("x", "z", ["x", "z"], ["z", "g"])
+    ]
+    alone = [data.select(each).item() for each in measures]
+    assert data.lazy().select(measures).collect().row(0) == close(alone)
+    grouped = data.lazy().group_by(pl.col("at") >= 0).agg(measures)
+    assert grouped.collect().row(0)[1:] == close(alone)
