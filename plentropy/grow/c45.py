@@ -109,6 +109,7 @@ class Pruner:
         while inner := [copy for copy in level if copy in models and models[copy][0].children]:
             frame = store.part.entries
             starts, ends = spans(frame, [copy.slot for copy in inner])
+            frame = frame.drop("slot")
             chosen = [(copy, split) for copy in inner if (split := models[copy][0].split)]
             level = divide(store, self.search, problem, chosen, spreads=True)
             for copy, start, end in zip(inner, starts.to_list(), ends.to_list(), strict=True):
