@@ -16,10 +16,15 @@ from plentropy.errors import ColumnError, DataError
 from plentropy.measures.counting import THREADED_ROWS, Coded, Question, added, batches, count
 from plentropy.measures.tables import require_whole
 from plentropy.parallel import in_threads
-from plentropy.sources import Data
+from plentropy.partitions import partitions
+from plentropy.sources import Data, files
 
 if TYPE_CHECKING:
     from distributed import Client, Future
+
+SLICE_CELLS = 45_000_000
+LEAST_SLICE_ROWS = 1_000_000
+"""About a row group or more, since a slice decodes every row group that it touches."""
 
 Result = TypeVar("Result")
 Sketches = tuple[int, list[Sketch]]
@@ -97,13 +102,21 @@ class Survey:
         frame = self.frame.select(column(name) for name in dict.fromkeys([*names, *roles]))
         arguments = (work, self.target, self.weight)
         if self.client is None:
-            return _on_kept_rows(frame, *arguments)
+            return reduce(add, (_on_kept_rows(each, *arguments) for each in self._slices(frame)))
         futures: list[Future[Result]] = map_partitions(
             self.client, self.data, frame, _on_kept_rows, *arguments
         )
         if not futures:
             return _on_kept_rows(frame.clear(), *arguments)
         return reduce(add, (future.result() for future in futures))
+
+    def _slices(self, frame: pl.LazyFrame) -> list[pl.LazyFrame]:
+        """Polars reads Parquet far ahead of a slower consumer, and a slice bounds how far."""
+        paths = files(self.data)
+        if not paths or any(path.suffix != ".parquet" for path in paths):
+            return [frame]
+        rows = max(LEAST_SLICE_ROWS, SLICE_CELLS // frame.collect_schema().len())
+        return list(partitions(self.data, frame, rows)) or [frame]
 
 
 def _on_kept_rows(

@@ -13,7 +13,7 @@ from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix, expected_mutual_information
 
 import plentropy as pe
-from plentropy.measures import counting
+from plentropy.measures import counting, survey
 
 
 def ranked(data, target="y", **options):
@@ -104,6 +104,13 @@ def test_row_order_and_batches_change_nothing(data, monkeypatch):
     whole = pe.rank_features(data, "y", over="weak", weight="w").collect().lazy()
     monkeypatch.setattr(counting, "BATCH_CELLS", 1)
     assert_same(data.sort("u").info.rank_features("y", over="weak", weight="w"), whole)
+
+
+def test_slices_of_a_file_add_up(data, monkeypatch, tmp_path):
+    data.write_parquet(tmp_path / "data.parquet")
+    monkeypatch.setattr(survey, "SLICE_CELLS", 1)
+    monkeypatch.setattr(survey, "LEAST_SLICE_ROWS", 7_000)
+    assert_same(pe.rank_features(tmp_path / "data.parquet", "y"), pe.rank_features(data, "y"))
 
 
 def test_weights_are_relative_and_zero_is_absent(data):
