@@ -94,7 +94,8 @@ def added(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """The sum of count tables."""
     if len(tables) == 1:
         return tables[0]
-    return pl.concat(tables).lazy().group_by(pl.exclude("weight", "squares")).sum().collect()
+    stacked = pl.concat(tables, how="diagonal")  # A sum has its columns in another order.
+    return stacked.lazy().group_by(pl.exclude("weight", "squares")).sum().collect()
 
 
 def _count_batch(
