@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from numbers import Integral
 
 LISTED = 10
 
@@ -72,7 +73,14 @@ def require_choice(option: str, value: object, choices: Collection[object]) -> N
         raise OptionError(f"{option} must be one of {listing(choices)}, not {value!r}.")
 
 
+def require_whole(option: str, value: object, least: int, most: int | None = None) -> None:
+    whole = int(value) if isinstance(value, Integral) and not isinstance(value, bool) else None
+    if whole is None or not least <= whole <= (most or whole):
+        span = f"from {least} to {most:,}" if most else f"of at least {least}"
+        raise OptionError(f"{option} must be a whole number {span}, not {value!r}.")
+
+
 def missing_extra(extra: str, purpose: str) -> ImportError:
     return ImportError(
-        f"{purpose} needs the {extra!r} extra: run pip install '.[{extra}]' in a clone of plentropy."
+        f"{purpose} needs the {extra!r} extra: in plentropy's folder, pip install '.[{extra}]'."
     )

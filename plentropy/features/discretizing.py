@@ -17,6 +17,7 @@ from plentropy.errors import (
     listing,
     require_choice,
     require_columns,
+    require_whole,
 )
 from plentropy.features.binning import Bins, count_by_bin
 from plentropy.features.layout import SCHEMA, category_bins, range_bins
@@ -30,7 +31,6 @@ from plentropy.measures.tables import (
     chosen_columns,
     given_names,
     require_usable,
-    require_whole,
 )
 from plentropy.nodes.conditions import exact_threshold
 from plentropy.nodes.model import Node

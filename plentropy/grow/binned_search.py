@@ -59,11 +59,6 @@ class BinnedSearch(BinnedRouter):
             [n for size in sizes.values() for n in range(size)], dtype=pl.UInt32
         )
         self.counts: dict[Bud, Tally] = {}
-        # A child's counts are its parent's less its sibling's, which is safe only on integers.
-        options = problem.plan.options
-        fractional = problem.spreads and any(f.missing_rows for f in problem.features)
-        weighted = (options.weight, options.count, options.class_weight) != (None, None, None)
-        self.subtracts = not (problem.plan.regression or weighted or fractional)
 
     def find(self, buds: Sequence[Bud]) -> list[tuple[Bud, Split]]:
         siblings = {
@@ -95,7 +90,8 @@ class BinnedSearch(BinnedRouter):
             slots, centres = [bud.slot for bud in to_count], centres_of(to_count, self.problem)
             table = added(self.store.map(scans.count, slots, centres, self.layout))
             tally = dense(table, len(to_count) * width, self.layout.classes)
-            if not self.subtracts:
+            # A child's counts are its parent's less its sibling's, which is safe only if exact.
+            if not self.problem.whole_counts:
                 return tally
             for number, bud in enumerate(to_count):
                 counted[bud] = tally.slice(number * width, width)

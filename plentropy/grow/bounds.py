@@ -19,6 +19,10 @@ def could_reach(
     for _, base, whole in lanes.placings():
         left = before if base is None else before + base[owner]
         right = whole[owner] - left - own
+        if own.squares is not None:
+            # An empty side keeps a trace of rounding in its sum, which must not be divided by 0.
+            trace = whole.weight[owner] * 1e-15
+            left, right = (Tally(s.amounts, s.weight.abs() + trace, s.rows) for s in (left, right))
         affordable = whole.cost(criterion)[owner] - needed
         # Cost is concave, so adding the bin's rows to either side cannot lower it.
         outside = left.cost(criterion) + right.cost(criterion)

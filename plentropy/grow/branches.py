@@ -18,7 +18,7 @@ from plentropy.nodes.schema import ABOVE, AMONG, AT_MOST, EQUALS, KNOWN, MISSING
 
 
 def threshold_between(lower: Any, upper: Any, dtype: pl.DataType) -> Threshold:
-    """The midpoint of two physical values, exact in `dtype`; or `lower`, if none lies below `upper`."""
+    """The midpoint of two physical values, exact in `dtype`, or failing that `lower`."""
     if isinstance(dtype, pl.Decimal):
         return Decimal(f"{(lower + upper) // 2}e-{dtype.scale}")
     if isinstance(lower, int):

@@ -86,7 +86,7 @@ def describe(store: Store, problem: Problem) -> list[Bud]:
             bud.evidence = bud.weight / square if square else 0.0
     if not classes:
         _add_moments(buds, store, tally.amounts[0] / tally.weight, tails=problem.priced)
-    elif problem.priced and problem.criterion is not ENTROPY:
+    elif problem.priced and problem.criterion_name != "entropy":
         for bud, bits in zip(buds, _clean(tally.cost(ENTROPY)), strict=True):
             bud.bits = bits
     return buds
@@ -106,7 +106,10 @@ def _totals(part: Part, classes: int, priced: bool) -> pl.DataFrame:
     if not classes:
         weight = weight_of(entries)
         measures["amount"] = entries["target"] if weight is None else entries["target"] * weight
-    return count_classes([entries["slot"].cast(pl.UInt64)], entries, measures, classes)
+    slot = entries["slot"]
+    if len(slot) and (slot[-1] + 1) * classes >= 2**32:
+        slot = slot.cast(pl.UInt64)
+    return count_classes([slot], entries, measures, classes)
 
 
 def _add_moments(buds: list[Bud], store: Store, centres: pl.Series, *, tails: bool) -> None:

@@ -10,10 +10,10 @@ import polars as pl
 
 from plentropy.grow.buds import Bud, describe
 from plentropy.grow.entries import replaced, spans
-from plentropy.grow.level import C45_EPSILON
 from plentropy.grow.loop import divide
 from plentropy.grow.sorted_search import SortedSearch
 from plentropy.grow.tally import indices
+from plentropy.measures.formulas import C45_EPSILON
 from plentropy.nodes.conditions import as_float32
 from plentropy.nodes.model import breadth_first
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from plentropy.grow.cuts import Found, as_best, best_cuts, score_cuts
 from plentropy.grow.entries import replaced
-from plentropy.grow.level import C45_EPSILON, Lanes, Level
+from plentropy.grow.level import Lanes, Level
 from plentropy.grow.tally import Tally, changes, filled, indices, running, stacked, where
-from plentropy.measures.formulas import ENTROPY
+from plentropy.measures.formulas import C45_EPSILON, ENTROPY
 
 EXHAUSTIVE_CATEGORIES = 10
 CLASS_ORDERINGS = 5

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from plentropy.grow.problem import Problem
-from plentropy.grow.survey import THREADED_ROWS, Batch, Survey
-from plentropy.grow.tally import filled, indices
+from plentropy.grow.survey import DISTINCT_CAP, THREADED_ROWS, Batch, Survey
+from plentropy.grow.tally import filled, indices, stacked
 from plentropy.parallel import in_threads
 
-COARSE_BINS = 128
+COARSE_BINS = 250
 FINE_BINS = (256, 16_384)
 ROWS_PER_FINE_BIN = 512
+CROWDING = 4
+CACHED_ROWS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -28,20 +30,29 @@ class Binning:
     tied: bool
     """Whether each edge has an odd-numbered bin to itself, in which there is nothing to cut."""
     step: int
+    even: tuple[float, float] | None = None
+    """The start and the bins per unit, where arithmetic can stand in for a search of the edges."""
 
     @property
     def coarse_bins(self) -> int:
         return len(self.edges) * (2 if self.tied else 1) // self.step + 2
 
     def bins(self, values: pl.Series) -> pl.Series:
-        bins = self.edges.search_sorted(values, "left")
+        starts = range(0, max(1, len(values)), CACHED_ROWS)
+        return stacked([self._bins(values.slice(start, CACHED_ROWS)) for start in starts]).rechunk()
+
+    def _bins(self, values: pl.Series) -> pl.Series:
+        if self.even:
+            bins = ((values - self.even[0]) * self.even[1]).clip(0, len(self.edges))
+        else:
+            bins = self.edges.search_sorted(values, "left")
         if self.tied:
             at_edge = self.edges[bins.clip(upper_bound=len(self.edges) - 1)] == values
             bins = bins * 2 + at_edge.cast(pl.UInt32)
         bins = bins.cast(pl.UInt16) + self.step
         if values.has_nulls():
             bins = (bins * values.is_not_null().cast(pl.UInt16)).fill_null(0)
-        return bins.rechunk()
+        return bins
 
 
 def binnings(problem: Problem, found: Survey) -> list[Binning | None]:
@@ -50,15 +61,30 @@ def binnings(problem: Problem, found: Survey) -> list[Binning | None]:
     def of(position: int) -> Binning | None:
         if problem.features[position].categories is not None:
             return None
-        if len(found.distinct[position]) <= COARSE_BINS:
+        if len(found.distinct[position]) <= min(COARSE_BINS, DISTINCT_CAP - 1):
             return Binning(found.distinct[position].sort(), len(found.distinct[position]) > 0, 1)
         sample = found.sample[position].drop_nulls().sort()
-        quantiles = sample.gather_every(len(sample) // wanted + 1)
+        repeats = sample.n_unique() <= min(len(sample) // 4, 8 * wanted, FINE_BINS[1])
+        quantiles = sample if repeats else sample.gather_every(len(sample) // wanted + 1)
         edges = quantiles.unique(maintain_order=True)
         tied = len(edges) < len(quantiles)
-        return Binning(edges, tied, len(edges) * (2 if tied else 1) // COARSE_BINS + 1)
+        step = len(edges) * (2 if tied else 1) // COARSE_BINS + 1
+        return Binning(edges, tied, step, None if tied else _even_bins(edges))
 
     return in_threads(of, problem.plan.positions)
+
+
+def _even_bins(edges: pl.Series) -> tuple[float, float] | None:
+    """Bins of equal width serve floats that are spread well enough for none to be crowded."""
+    if not edges.dtype.is_float() or len(edges) < COARSE_BINS:
+        return None
+    trim = len(edges) // 500
+    low, high = edges[trim], edges[-1 - trim]
+    if not 1e-30 < high - low < 1e30:
+        return None
+    narrowest = edges.gather_every(len(edges) // 16).diff().min()
+    assert isinstance(narrowest, float)
+    return (low, len(edges) / (high - low)) if narrowest * 16 * CROWDING > high - low else None
 
 
 @dataclass

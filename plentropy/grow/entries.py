@@ -15,6 +15,9 @@ from plentropy.errors import LimitError
 from plentropy.grow.tally import count_by, filled, indices, stacked, where
 from plentropy.limits import MAX_FRACTIONS
 
+SLICED_ROWS = 4_000
+"""Nodes this large on average are quicker to slice out than to mask."""
+
 
 def spans(entries: pl.DataFrame, slots: Sequence[int]) -> tuple[pl.Series, pl.Series]:
     """Where each slot's entries start and end."""
@@ -30,6 +33,11 @@ def select(entries: pl.DataFrame, slots: Sequence[int]) -> pl.DataFrame:
     if entries.is_empty() or (slots[-1] == len(slots) - 1 and slot[-1] <= slots[-1]):
         return entries if slot.dtype == pl.UInt32 else entries.cast({"slot": pl.UInt32})
     starts, ends = spans(entries, slots)
+    if len(slots) * SLICED_ROWS < entries.height:
+        lengths = (ends - starts).to_list()
+        kept = pl.concat([entries.slice(at, n) for at, n in zip(starts, lengths, strict=True)])
+        numbered = stacked([filled(number, n, pl.UInt32) for number, n in enumerate(lengths)])
+        return replaced(kept, slot=numbered).rechunk()
     present = where(ends > starts)
     run = slot.rle_id()
     numbers = filled(len(slots), run[-1] + 1, pl.UInt32).scatter(run[starts[present]], present)

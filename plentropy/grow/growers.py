@@ -21,7 +21,7 @@ from plentropy.grow.tally import filled
 from plentropy.nodes.model import breadth_first
 from plentropy.progress import silent
 
-SORTED_ROWS = 4_000
+SORTED_ROWS = 1_500
 ROWS_PER_CLASS = 400
 SORTED_VALUES = 1 << 23
 """Small nodes are finished in batches of about this many values."""

@@ -11,9 +11,8 @@ import polars as pl
 from plentropy.grow.buds import Bud, centres_of
 from plentropy.grow.problem import Problem
 from plentropy.grow.tally import Tally, floats
-from plentropy.measures.formulas import TIE
+from plentropy.measures.formulas import C45_EPSILON, TIE
 
-C45_EPSILON = 1e-6
 FLOAT_NOISE = 1e-13
 
 
@@ -66,15 +65,11 @@ class Lanes:
     lane: pl.Series
     missing: Tally | None = None
 
-    @cached_property
-    def slot(self) -> pl.Series:
-        return self.level.slot_of(self.lane)
+    def __post_init__(self) -> None:
+        self.slot = self.level.slot_of(self.lane)
+        self.total = self.level.total[self.slot]
 
-    @cached_property
-    def total(self) -> Tally:
-        return self.level.total[self.slot]
-
-    @cached_property
+    @property
     def known(self) -> Tally:
         return self.total if self.missing is None else self.total - self.missing
 
@@ -89,7 +84,7 @@ class Lanes:
             yield True, self.missing, self.total
             yield False, None, self.total
 
-    @cached_property
+    @property
     def least_rows(self) -> pl.Series | float:
         """The fewest rows that a side of a cut may hold."""
         problem = self.level.problem

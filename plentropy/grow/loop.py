@@ -11,12 +11,12 @@ import polars as pl
 from plentropy.errors import LimitError
 from plentropy.grow.buds import Bud, Split, describe
 from plentropy.grow.entries import replaced, select, spread
-from plentropy.grow.level import C45_EPSILON
 from plentropy.grow.policies import may_split
 from plentropy.grow.price import discounted, is_paid, record_savings
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import Part, Store
 from plentropy.limits import MAX_DEPTH
+from plentropy.measures.formulas import C45_EPSILON
 from plentropy.nodes.model import Node
 from plentropy.progress import Report, silent
 

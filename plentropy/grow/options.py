@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
-from plentropy.errors import OptionError, require_choice
+from plentropy.errors import OptionError, require_choice, require_whole
 
 CRITERIA_OF = {
     "cart": ("entropy", "gini", "squared_error"),
     "id3": ("entropy", "gini", "gain_ratio"),
     "c45": ("gain_ratio",),
 }
+LEAST_LIMITS = {"max_depth": 0, "min_samples_leaf": 1, "min_samples_split": 2, "max_leaves": 1}
 PRUNINGS = ("auto", "none", "cv", "pre", "post")
 
 
@@ -51,9 +52,9 @@ class Options:
             require_choice(f"criterion for {self.algorithm}", self.criterion, choices)
         if self.task is not None:
             require_choice("task", self.task, ("classification", "regression"))
-        for name, least in ("max_depth", 0), ("min_samples_leaf", 1), ("max_leaves", 1):
-            require_whole(name, getattr(self, name), least)
-        require_whole("min_samples_split", self.min_samples_split, 2)
+        for name, least in LEAST_LIMITS.items():
+            if getattr(self, name) is not None:
+                require_whole(name, getattr(self, name), least)
         require_whole("folds", self.folds, 2)
         if not (isinstance(self.min_gain, Real) and self.min_gain >= 0):
             raise OptionError(f"min_gain must be a number, 0 or more, not {self.min_gain!r}.")
@@ -84,8 +85,3 @@ class Options:
                     f"class_weight[{label!r}] must be a positive number, not {weight!r}. "
                     "To drop a class, filter its rows out."
                 )
-
-
-def require_whole(name: str, value: object, least: int) -> None:
-    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-        raise OptionError(f"{name} must be a whole number, {least} or more, not {value!r}.")

@@ -9,11 +9,11 @@ import polars as pl
 from plentropy.grow.buds import Bud, Split
 from plentropy.grow.cuts import Found, first_best
 from plentropy.grow.entries import replaced
-from plentropy.grow.level import C45_EPSILON, Level
+from plentropy.grow.level import Level
 from plentropy.grow.price import PATIENCE, Ledger, base_price, discounted
 from plentropy.grow.problem import Problem
 from plentropy.grow.tally import filled, where
-from plentropy.measures.formulas import ENTROPY, TIE, TINY
+from plentropy.measures.formulas import C45_EPSILON, ENTROPY, TIE, TINY
 
 MANY_VALUED_SHARE = 0.3
 AVERAGE_SLACK = 1e-3

@@ -15,7 +15,8 @@ from plentropy.columns import as_category
 from plentropy.errors import DataError, OptionError, listing
 from plentropy.grow.plan import Plan, ambiguous_task
 from plentropy.grow.survey import Survey
-from plentropy.measures.formulas import CRITERIA, Criterion
+from plentropy.grow.tally import COUNT_ENTROPY
+from plentropy.measures.formulas import CRITERIA, ENTROPY, Criterion
 from plentropy.nodes.schema import Header, label_dtype
 
 IDENTIFIER_SHARE = 0.9
@@ -52,6 +53,8 @@ class Problem:
     """Multiplies weights so that they total (Σw)² / Σw²."""
     target_scale: float
     """A power of two that divides a regression target, so that its squares stay finite."""
+    fractional: bool = False
+    """Whether the rows arrive already cut into fractions."""
 
     @cached_property
     def class_count(self) -> int:
@@ -65,7 +68,16 @@ class Problem:
 
     @cached_property
     def criterion(self) -> Criterion:
-        return CRITERIA[self.criterion_name]
+        criterion = CRITERIA[self.criterion_name]
+        return COUNT_ENTROPY if criterion is ENTROPY and self.whole_counts else criterion
+
+    @cached_property
+    def whole_counts(self) -> bool:
+        """Whether every total is a number of whole rows, and so exact."""
+        options = self.plan.options
+        spread = self.spreads and any(feature.missing_rows for feature in self.features)
+        weighted = (options.weight, options.count, options.class_weight) != (None, None, None)
+        return not (self.plan.regression or weighted or spread or self.fractional)
 
     @cached_property
     def is_c45(self) -> bool:

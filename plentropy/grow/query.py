@@ -20,6 +20,7 @@ from plentropy.grow.sorted_search import Ranks, SortedSearch, search
 from plentropy.grow.stores.memory import MemoryStore, Part
 from plentropy.grow.survey import distinct_values, survey, usable
 from plentropy.grow.tally import filled, indices
+from plentropy.parallel import on_this_thread
 
 OUTCOME = "outcome"
 _CHOICE = pl.Schema(
@@ -48,7 +49,8 @@ def node_query(
     ]
 
     def scored(counts: pl.DataFrame) -> pl.DataFrame:
-        return decide({name: counts[name][0].struct.unnest() for name in keys})
+        with on_this_thread():
+            return decide({name: counts[name][0].struct.unnest() for name in keys})
 
     return pl.concat(tables, how="horizontal").map_batches(scored, schema=schema)
 

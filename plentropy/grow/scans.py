@@ -12,11 +12,11 @@ from plentropy.grow.buds import Split
 from plentropy.grow.entries import count_classes, descend, measures_of, replaced, select, spans
 from plentropy.grow.sorted_search import count_categories
 from plentropy.grow.stores.memory import Part
-from plentropy.grow.tally import count_by, filled, indices, stacked
+from plentropy.grow.tally import counted, filled, indices, stacked
 from plentropy.parallel import in_threads
 
 Result = TypeVar("Result")
-COUNTED_VALUES = 1 << 22
+COUNTED_VALUES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -40,20 +40,21 @@ def count(part: Part, slots: list[int], centres: pl.Series | None, layout: Layou
         base += entries["target"].cast(pl.UInt32)
 
     def block(features: list[int]) -> pl.DataFrame:
-        keys = []
+        # The keys are made inside the query, a morsel at a time, so they never leave the cache.
+        keyed = []
         for at in features:
-            bins, step = part.columns.bins[at][rows], layout.steps[at]
-            coarse = (bins // step if step > 1 else bins).cast(pl.UInt32)
-            keys.append((coarse + layout.offsets[at]) * classes + base)
-        repeated = {name: pl.concat([values] * len(keys)) for name, values in measures.items()}
-        return count_by(pl.concat(keys), repeated)
+            bins, step = part.columns.bins[at], layout.steps[at]
+            frame = pl.DataFrame({"bin": bins[rows], "base": base, **measures}).lazy()
+            coarse = (pl.col("bin") // step if step > 1 else pl.col("bin")).cast(pl.UInt32)
+            key = coarse * classes + (pl.col("base") + layout.offsets[at] * classes)
+            keyed.append(frame.select(key.alias("key"), *measures))
+        return counted(pl.concat(keyed), list(measures), entries.height * len(features))
 
     features = list(layout.offsets)
     step = max(1, COUNTED_VALUES // max(1, entries.height))
     step = min(step, -(-len(features) // pl.thread_pool_size()))
-    return pl.concat(
-        in_threads(block, (features[at : at + step] for at in range(0, len(features), step)))
-    )
+    blocks = (features[at : at + step] for at in range(0, len(features), step))
+    return pl.concat(in_threads(block, blocks))
 
 
 def count_wide(
@@ -107,13 +108,13 @@ def count_finer(
     """Count the entries of some coarse bins by fine bin and class."""
     stride = max(layout.steps.values())
 
-    def counted(feature: int, inside: pl.DataFrame) -> pl.DataFrame:
+    def of(feature: int, inside: pl.DataFrame) -> pl.DataFrame:
         within = (inside["bin"] % layout.steps[feature]).cast(pl.UInt64)
         place = inside["cell"].cast(pl.UInt64) * stride + within
         measures = measures_of(inside, centres, squares=True)
         return count_classes([place], inside, measures, layout.classes)
 
-    return pl.concat(_in_cells(part, slots, cells, layout, False, counted))
+    return pl.concat(_in_cells(part, slots, cells, layout, False, of))
 
 
 def fetch(

@@ -22,9 +22,9 @@ from plentropy.grow.sweep import FEW_CLASSES, RANKS, sweep
 from plentropy.grow.tally import dense, indices, sparse, stacked, where
 from plentropy.parallel import in_threads
 
-BLOCK_VALUES = 1 << 17
+BLOCK_VALUES = 1 << 18
 """Work is cut into blocks of about this many values, which stay in a core's cache."""
-THREADED_VALUES = 40_000
+THREADED_VALUES = 100_000
 BLOCK_CELLS = 1 << 22
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from plentropy.measures.formulas import Criterion, summed
+from plentropy.measures.formulas import ENTROPY, Amount, Criterion, Entropy, summed
 
 STREAMING_ROWS = 100_000
 SHORT = 4_096
@@ -49,6 +49,24 @@ def where(mask: pl.Series) -> pl.Series:
 def changes(values: pl.Series) -> pl.Series:
     """For each value but the last, whether the next one differs."""
     return values.slice(1) != values.slice(0, max(0, len(values) - 1))
+
+
+@cache
+def _entropy_terms() -> pl.Series:
+    return ENTROPY.term(indices(1 << 16).cast(pl.Float64))
+
+
+class _CountEntropy(Entropy):
+    """Entropy of whole counts, whose terms are looked up: a logarithm takes five times as long."""
+
+    def term(self, total: Amount) -> Amount:
+        table = _entropy_terms()
+        if isinstance(total, pl.Series) and (total < len(table)).all():
+            return table[total.cast(pl.UInt32)]
+        return super().term(total)
+
+
+COUNT_ENTROPY = _CountEntropy()
 
 
 @dataclass(slots=True)
@@ -93,15 +111,18 @@ class Tally:
     def terms(self, criterion: Criterion) -> pl.Series:
         if self.known_terms is not None:
             return self.known_terms
-        # A float difference can fall just below zero, where the logarithm fails.
         length = len(self.weight)
+        if criterion is COUNT_ENTROPY:
+            return summed(map(criterion.term, self.amounts))
+        # A float difference can fall just below zero, where the logarithm fails.
         if length > SHORT:
             return summed(criterion.term(amount.abs()) for amount in self.amounts)
         terms = criterion.term(stacked(self.amounts).abs())
         return summed(terms.slice(at * length, length) for at in range(len(self.amounts)))
 
     def cost(self, criterion: Criterion) -> pl.Series:
-        return criterion.cost(self.weight.abs(), self.terms(criterion))
+        weight = self.weight if criterion is COUNT_ENTROPY else self.weight.abs()
+        return criterion.cost(weight, self.terms(criterion))
 
 
 def running(values: pl.Series, starts: pl.Series, at: pl.Series, group: pl.Series) -> pl.Series:
@@ -124,12 +145,15 @@ def running(values: pl.Series, starts: pl.Series, at: pl.Series, group: pl.Serie
 
 
 def count_by(keys: pl.Series, measures: dict[str, pl.Series]) -> pl.DataFrame:
+    return counted(pl.DataFrame({"key": keys, **measures}).lazy(), list(measures), len(keys))
+
+
+def counted(frame: pl.LazyFrame, measures: list[str], height: int) -> pl.DataFrame:
     """The aggregation behind every split: per key, the rows and the sum of each measure."""
-    frame = pl.DataFrame({"key": keys, **measures}).lazy()
     sums = [pl.col(name).sum() for name in measures]
     if "rows" not in measures:
         sums.append(pl.len().cast(pl.Float64).alias("rows"))
-    engine: Any = "streaming" if len(keys) > STREAMING_ROWS else "in-memory"
+    engine: Any = "streaming" if height > STREAMING_ROWS else "in-memory"
     return frame.group_by("key").agg(sums).collect(engine=engine)
 
 

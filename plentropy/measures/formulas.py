@@ -24,6 +24,8 @@ TINY = 1e-300
 
 TIE = 1e-9
 """Scores within this share of their scale are tied, since float sums vary from run to run."""
+C45_EPSILON = 1e-6
+"""C4.5 has a tolerance of its own, which is Weka's."""
 
 
 class Criterion(Protocol):

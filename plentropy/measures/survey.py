@@ -12,9 +12,8 @@ import polars as pl
 from plentropy.bins import MAX_BINS, MOST_CODES, Sketch, comparable, default_bins
 from plentropy.cluster import map_partitions
 from plentropy.columns import column, is_missing, is_ordered
-from plentropy.errors import ColumnError, DataError
+from plentropy.errors import ColumnError, DataError, require_whole
 from plentropy.measures.counting import THREADED_ROWS, Coded, Question, added, batches, count
-from plentropy.measures.tables import require_whole
 from plentropy.parallel import in_threads
 from plentropy.partitions import partitions
 from plentropy.sources import Data, files

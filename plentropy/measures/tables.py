@@ -8,7 +8,7 @@ from typing import TypeAlias
 import polars as pl
 
 from plentropy.columns import column, is_category, is_ordered, names_of
-from plentropy.errors import ColumnError, LimitError, OptionError, listing, require_columns
+from plentropy.errors import ColumnError, LimitError, listing, require_columns
 from plentropy.limits import MAX_FEATURES
 
 Names: TypeAlias = str | Iterable[str] | None
@@ -72,13 +72,6 @@ def with_group_names(
 ) -> pl.DataFrame:
     keys = group_keys(groups)
     return table.select(*keys, *outputs).rename(dict(zip(keys, groups, strict=True)))
-
-
-def require_whole(option: str, value: object, least: int, most: int | None = None) -> None:
-    is_whole = isinstance(value, int) and not isinstance(value, bool)
-    if not (is_whole and least <= value <= (most or value)):  # type: ignore[operator]
-        span = f"from {least} to {most:,}" if most else f"of at least {least}"
-        raise OptionError(f"{option} must be a whole number {span}, not {value!r}.")
 
 
 def given_names(*names: str | None) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from plentropy.columns import dtype_from_text
-from plentropy.measures.formulas import TIE
+from plentropy.measures.formulas import C45_EPSILON, TIE
 
 FORMAT_VERSION = 1
 
@@ -95,7 +95,7 @@ class Header:
     @property
     def label_tolerance(self) -> float:
         """How near two classes' votes must be to tie. C4.5 keeps Weka's."""
-        return 1e-6 if self.options.get("algorithm") == "c45" else TIE
+        return C45_EPSILON if self.options.get("algorithm") == "c45" else TIE
 
     @property
     def prediction_dtype(self) -> pl.DataType:

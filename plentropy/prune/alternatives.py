@@ -54,6 +54,7 @@ def all_alternatives(table: NodeTable, data: Data, node_ids: Sequence[int]) -> p
             n: entries[n] * pieces["share"] for n in ("rows", "weight") if n in entries.columns
         }
         entries = replaced(entries, **({"rows": pieces["share"]} | scaled))
+        problem = dataclasses.replace(problem, fractional=True)
     finder = SortedSearch(MemoryStore(Part(columns, entries)), problem)
     buds = describe(finder.store, problem)
     reached = pl.Series("node_id", [node_ids[bud.slot] for bud in buds], pl.Int64)

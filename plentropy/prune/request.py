@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 from numbers import Real
 
-from plentropy.errors import OptionError
-from plentropy.grow.options import require_whole
+from plentropy.errors import OptionError, require_whole
 from plentropy.nodes.model import Node, from_table, to_table
 from plentropy.nodes.pruning import (
     cut_at,

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
-from plentropy.measures.formulas import TIE
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import class_names, class_position, require_classes
 from plentropy.score.native import node_positions
 from plentropy.score.routes import routes_of
 from plentropy.score.walk import MAX_PIECES, Block, blocks
 
-C45_TIE = 1e-6
 BLEND_CELLS = 4_000_000
 
 
@@ -37,7 +34,7 @@ def prediction(table: NodeTable) -> Answer:
         return Answer(of_nodes, lambda blends: blends.arr.first().cast(dtype))
     labels = header.classes.cast(dtype)
     weights = pl.Series(header.class_weights or [1.0] * len(labels), dtype=pl.Float64)
-    tie = C45_TIE if header.options.get("algorithm") == "c45" else TIE
+    tie = header.label_tolerance
 
     def first_largest(blends: pl.Series) -> pl.Series:
         shape = (len(blends), len(labels))
@@ -80,6 +77,7 @@ class Scorer:
         self.routes, self._table, self._answers = routes_of(table), table, answers
         self.blends = any(each.of_blends for each in answers) and self.routes.spreads.height > 0
         self._width = 1 if table.header.classes is None else len(table.header.classes)
+        self._values = self._blended_values() if self.blends else pl.DataFrame()
 
     def __call__(self, frame: pl.DataFrame) -> tuple[pl.Series, list[pl.Series]]:
         """Return each row's node position, and a column per answer."""
@@ -115,8 +113,7 @@ class Scorer:
             for parts, answer in zip(blended, self._answers, strict=True)
         ]
 
-    @cached_property
-    def _values(self) -> pl.DataFrame:
+    def _blended_values(self) -> pl.DataFrame:
         """What is blended, as (node, place, value), without the zeros."""
         nodes = self._table.frame
         regression = self._table.header.classes is None

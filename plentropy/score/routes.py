@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import polars as pl
@@ -81,26 +80,24 @@ class Routes:
             for feature, each in self._categorical.items()
         }
         self._lay_out_slots()
+        # Ready now: a lazy property's lock, held by one of Polars' threads, could stall the rest.
+        self.spreads = self._spreads()
+        counts = self.spreads.group_by("parent").len()
+        self.pieces = self._per_node(0, pl.Int64(), counts, "len")
+        """Into how many pieces each node spreads a missing value; 0 if it stays whole."""
         self._readings: dict[tuple[object, ...], Reading] = {}
 
     @property
     def has_categories(self) -> bool:
         return bool(self._categorical)
 
-    @cached_property
-    def spreads(self) -> pl.DataFrame:
+    def _spreads(self) -> pl.DataFrame:
         """Where a missing value is spread: (parent, child, share). The parent keeps the rest."""
         shared = self._tests.filter(pl.col("share").is_between(0, 1, closed="none"))
         shared = shared.select("parent", "child", "share")
         rest = shared.group_by("parent", maintain_order=True).agg(pl.col("share").sum())
         rest = rest.select("parent", child="parent", share=1 - pl.col("share"))
         return pl.concat([shared, rest.filter(pl.col("share") > TIE)], rechunk=True)
-
-    @cached_property
-    def pieces(self) -> pl.Series:
-        """Into how many pieces each node spreads a missing value; 0 if it stays whole."""
-        counts = self.spreads.group_by("parent").len()
-        return self._per_node(0, pl.Int64(), counts, "len")
 
     def follow(self, nodes: pl.Series, outcomes: pl.Series) -> pl.Series:
         """The next node for each outcome."""

@@ -12,7 +12,6 @@ from plentropy.nodes.conditions import Condition
 from plentropy.nodes.model import Node, breadth_first, from_table
 from plentropy.nodes.schema import ABOVE, AT_MOST, KNOWN, NodeTable
 from plentropy.nodes.shape import class_names
-from plentropy.score.answers import C45_TIE
 from plentropy.score.sql_conditions import NEVER, Dialect
 from plentropy.score.sql_text import indented
 
@@ -101,7 +100,7 @@ class _Writer:
             if header.class_weights:
                 weights = map(dialect.double, header.class_weights)
                 scores = [f"({s}) * {weight}" for s, weight in zip(scores, weights, strict=True)]
-            tie = C45_TIE if header.options.get("algorithm") == "c45" else TIE
+            tie = header.label_tolerance
             whole = self._whole_or(whole, dialect.first_largest(scores, labels, tie))
         return (
             dialect.typed(whole, header.classes.dtype)

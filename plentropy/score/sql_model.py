@@ -12,8 +12,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from plentropy.columns import dtype_to_text
-from plentropy.measures.formulas import TIE
-from plentropy.score.answers import C45_TIE
+from plentropy.measures.formulas import C45_EPSILON, TIE
 from plentropy.score.sql_conditions import EXACT_AS_DOUBLE, ticks_per_unit
 from plentropy.score.sql_text import double, string
 
@@ -169,7 +168,7 @@ def model_sql(
         features=",\n  ".join([typed, *features]),
         bucket_size=BUCKET_SIZE,
         tie=double(TIE),
-        c45_tie=double(C45_TIE),
+        c45_tie=double(C45_EPSILON),
     )
 
 

@@ -32,6 +32,8 @@ BYTES_PER_ROW = 240
 """With `BYTES_PER_VALUE`, twice what a row takes while it is in use, to leave working room."""
 C45_FACTOR = 2
 FEWEST_ROWS = 50
+BINNED_FACTOR = 10
+"""Binning repays its set-up only if the root is this many times a small node."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +136,6 @@ def _in_memory(
         release.clear()
     found = survey(batch, plan)
     problem = make_problem(plan, found)
-    is_large = found.height >= 4 * sorted_below(problem.class_count)
+    is_large = found.height >= BINNED_FACTOR * sorted_below(problem.class_count)
     bins = binnings(problem, found) if is_large and _can_stream(plan.options) else None
     return Loaded(MemoryStore(Part(*encode(batch, problem, bins))), problem, bins)
