@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 
 import polars as pl
 
-from plentropy.sources import Data
+from plentropy.reading.paths import CSV, NDJSON, file_format
+from plentropy.sources import Data, files
 
 
 def known_height(data: Data, frame: pl.LazyFrame) -> int | None:
-    """The number of rows, unless finding it would mean running the user's query."""
+    """The number of rows, unless finding it would mean running a query or parsing text."""
     if isinstance(data, pl.DataFrame):
         return data.height
-    if isinstance(data, str | os.PathLike):
+    if (paths := files(data)) and file_format(paths[0]) not in (CSV, NDJSON):
         return int(frame.select(pl.len()).collect().item())
     return None
 
@@ -22,8 +22,8 @@ def known_height(data: Data, frame: pl.LazyFrame) -> int | None:
 def partitions(data: Data, frame: pl.LazyFrame, rows: int) -> Iterator[pl.LazyFrame]:
     """`frame` is the scan of `data`, narrowed by row-wise steps that keep every row.
 
-    A partition of files reads its own slice. Any other query runs once, here, because its slices
-    need not add up to the whole.
+    A partition of columnar files reads its own slice. Anything else runs once, here: a query's
+    slices need not add up to the whole, and each slice of text would parse all that precedes it.
     """
     height = known_height(data, frame)
     if height is None:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from plentropy.grow.answers import set_answers
 from plentropy.grow.branches import attach_tests
 from plentropy.grow.buds import Bud
@@ -19,6 +23,19 @@ from plentropy.progress import progress
 from plentropy.sources import Data
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nodes form no cycles, and rescanning them as they multiply slows a large tree down."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def build(
     data: Data,
     target: str,
@@ -49,10 +66,10 @@ def build(
     for bud in buds:
         if bud.children:
             attach_tests(bud, problem)
-    for bud in buds:
-        _restore_units(bud, problem)
     set_answers(buds, header)
     record_complexities(root, header)
+    for bud in buds:
+        _restore_units(bud, problem)
     return to_table(root, header)
 
 
@@ -63,4 +80,4 @@ def _restore_units(bud: Bud, problem: Problem) -> None:
     if weight != 1 or target != 1:
         bud.totals = [total / weight for total in bud.totals]
         bud.cost = bud.cost / weight * target * target
-        bud.centre, bud.residual = bud.centre * target, bud.residual * target
+        bud.answer = [value * target for value in bud.answer]

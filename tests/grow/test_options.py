@@ -39,7 +39,7 @@ def test_weights_are_relative_and_zero_is_absent(classes, algorithm):
         assert other.nodes["weight"][0] == pytest.approx(table["w"].sum() * scale, rel=1e-9, abs=0)
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(2.0**-400, 0), (2.0**400, 0), (1, 2.0**40)])
+@pytest.mark.parametrize(("scale", "offset"), [(2.0**-700, 0), (2.0**700, 0), (1, 2.0**40)])
 def test_regression_ignores_scale_and_offset(scale, offset):
     table = random_table(4, rows=400, classes=0).with_columns((pl.col("y") * 64).round() / 64)
     tree, moved = fit(table), fit(table.with_columns(pl.col("y") * scale + offset))
