@@ -161,15 +161,16 @@ def entries_of(outcome: pl.DataFrame, problem: Problem) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def ranked(values: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Return each value's dense rank from 1 (0 if missing), and the distinct values in order."""
-    values = values.rechunk()
-    order = values.arg_sort().slice(values.null_count())
-    in_order = values[order]
-    ranks = filled(0, len(values), pl.UInt32)
-    if len(order) == 0:
-        return ranks, in_order
-    is_new = filled(True, 1, pl.Boolean).append(
-        in_order.slice(1) != in_order.slice(0, len(order) - 1)
-    )
-    return ranks.scatter(order, in_order.rle_id() + 1), in_order.filter(is_new).rechunk()
+def ranked(columns: Sequence[pl.Series]) -> list[tuple[pl.Series, pl.Series]]:
+    """Per column, each value's dense rank from 1 (0 if missing), and the distinct values."""
+    if len({len(values) for values in columns}) > 1:
+        return in_threads(lambda values: ranked([values])[0], columns)
+    frame = pl.DataFrame({str(at): values for at, values in enumerate(columns)}).rechunk()
+    results = []
+    for values, ranks in zip(frame, frame.select(_DENSE_RANKS), strict=True):
+        holder = filled(0, len(ranks) + 1, pl.UInt32).scatter(ranks, indices(len(ranks)))
+        results.append((ranks, values[holder.slice(1, int(ranks.max() or 0))]))  # type: ignore[arg-type]
+    return results
+
+
+_DENSE_RANKS = pl.all().rank("dense").fill_null(0)

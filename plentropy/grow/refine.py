@@ -28,7 +28,6 @@ from plentropy.grow.tally import (
     stacked,
     where,
 )
-from plentropy.parallel import in_threads
 
 EDGE = RANKS - 1
 """A cut's position is its bin's last fine bin × RANKS + its rank inside, or + EDGE if after it."""
@@ -164,7 +163,7 @@ class Refinement:
         request = self._request(cells)
         fetched = self.store.map(scans.fetch, self.slots, request, self.layout, fine)
         tables = [pl.concat(pieces, rechunk=True) for pieces in zip(*fetched, strict=True)]
-        ranks = in_threads(lambda table: ranked(table["value"]), tables)
+        ranks = ranked([table["value"] for table in tables])
         entries = pl.concat([table.drop("value") for table in tables], rechunk=True)
         measures = measures_of(entries, self.level.centres)
         rank = stacked([rank for rank, _ in ranks])

@@ -17,7 +17,6 @@ from plentropy.grow.level import Lanes, Level
 from plentropy.grow.policies import choose, policy_for
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import MemoryStore
-from plentropy.grow.survey import THREADED_ROWS
 from plentropy.grow.sweep import FEW_CLASSES, RANKS, sweep
 from plentropy.grow.tally import dense, indices, sparse, stacked, where
 from plentropy.parallel import in_threads
@@ -39,8 +38,7 @@ class Ranks:
     @classmethod
     def of(cls, values: Mapping[int, pl.Series], problem: Problem) -> Ranks:
         ordered = [at for at in values if problem.features[at].categories is None]
-        large = any(len(values[at]) > THREADED_ROWS for at in ordered)
-        pairs = in_threads(lambda at: ranked(values[at]), ordered, worthwhile=large)
+        pairs = ranked([values[at] for at in ordered])
         by_feature = dict(zip(ordered, pairs, strict=True))
         codes = {
             at: by_feature[at][0] if at in by_feature else values[at].cast(pl.UInt32)

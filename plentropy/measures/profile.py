@@ -68,6 +68,9 @@ def profile(
 def _sums(frame: pl.LazyFrame, name: str, dtype: pl.DataType, groups: list[str]) -> pl.LazyFrame:
     keys = group_keys(groups)
     values = nan_as_null(column(name), dtype).alias("value")
+    if dtype == pl.String:
+        # A Parquet scan hands over its dictionary codes, which group faster than text.
+        values = values.cast(pl.Categorical(pl.Categories.random()))
     counts = frame.select(*as_group_keys(groups), values).group_by(*keys, "value").len()
     rows = pl.col("len").cast(pl.Int64)
     known = rows * pl.col("value").is_not_null()

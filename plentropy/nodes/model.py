@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, TypeVar
 
 import polars as pl
@@ -87,7 +88,7 @@ def to_table(root: Node, header: Header) -> NodeTable:
     }
     on_root = {
         "class_weights": header.class_weights,
-        "options": json.dumps(header.options, ensure_ascii=False, default=float),
+        "options": json.dumps(header.options, ensure_ascii=False, default=_plain_number),
         "summary": json.dumps(header.summary, ensure_ascii=False),
     }
     columns = []
@@ -103,6 +104,11 @@ def to_table(root: Node, header: Header) -> NodeTable:
             series = pl.Series(name, values[name], dtype)
         columns.append(series)
     return NodeTable(pl.DataFrame(columns))
+
+
+def _plain_number(number: Any) -> float:
+    """Options may be NumPy's numbers, which JSON does not know."""
+    return int(number) if isinstance(number, Integral) else float(number)
 
 
 def _split_columns(nodes: list[Node]) -> dict[str, list[object]]:

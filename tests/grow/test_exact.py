@@ -7,6 +7,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import plentropy as pe
+from plentropy.grow import growers
 from tests.grow.oracle import assert_same_tree, best_split, cost, random_table, rows_by_node
 
 FEATURES = list("ficzb")
@@ -140,3 +141,40 @@ def test_max_leaves_is_no_worse_than_best_first_growth(seed):
     tree = pe.fit(pl.DataFrame(x).with_columns(y=y), "y", max_leaves=9, prune="none")
     assert tree.nodes["is_leaf"].sum() == 9
     assert training_loss(tree) <= sklearn_loss(peer) + 1e-9
+
+
+def awkward_columns(rng, rows):
+    smooth = rng.normal(size=rows)
+    spiked = np.where(rng.random(rows) < 0.001, rng.choice([np.inf, -np.inf, np.nan], rows), smooth)
+    return {
+        "spiked": spiked,
+        "single": rng.normal(1e4, 1, rows).astype(np.float32),
+        "vast": rng.normal(size=rows) * 1e307,
+        "skewed": rng.lognormal(0, 4, rows),
+        "zeros": np.where(
+            rng.random(rows) < 0.6, rng.choice([0.0, -0.0], rows), rng.normal(size=rows)
+        ),
+        "byte": rng.integers(-128, 128, rows, dtype=np.int8),
+        "huge": rng.integers(2**63, 2**63 + 5_000, rows, dtype=np.uint64),
+        "span": pl.Series(rng.integers(0, 10**15, rows)).cast(pl.Duration("ns")),
+    }
+
+
+@pytest.mark.parametrize(("classes", "algorithm"), [(2, "cart"), (0, "cart"), (3, "id3")])
+def test_bins_of_awkward_columns_change_nothing(monkeypatch, classes, algorithm):
+    rng, rows = np.random.default_rng(classes), 30_000
+    table = pl.DataFrame(awkward_columns(rng, rows))
+    signal = table.select(pl.sum_horizontal(pl.all().rank() / rows)).to_series()
+    signal += rng.normal(0, 0.3, rows)
+    table = table.with_columns(
+        y=(signal.rank() * classes // (rows + 1)).cast(pl.Int8) if classes else signal,
+        empty=pl.lit(None, pl.Float64),
+        no_text=pl.lit(None, pl.String),
+        constant=1.5,
+    )
+    options = {"algorithm": algorithm, "max_depth": 6, "prune": "none"}
+    tree = pe.fit(table, "y", **options)
+    assert len(tree.features) >= 7
+    assert_same_tree(tree, pe.fit(table, "y", memory_limit="5MB", **options))
+    monkeypatch.setattr(growers, "SORTED_ROWS", rows)
+    assert_same_tree(tree, pe.fit(table, "y", **options))

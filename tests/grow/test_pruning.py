@@ -112,7 +112,9 @@ def test_refit_on_the_training_rows_changes_nothing(options):
 @pytest.mark.parametrize("algorithm", ["cart", "id3"])
 def test_alternatives_are_each_features_best(algorithm):
     table = random_table(10, classes=3, missing=0.1)
-    tree = pe.fit(table, "y", features=FEATURES, algorithm=algorithm, max_depth=2, prune="none")
+    tree = pe.fit(
+        table, "y", features=FEATURES, algorithm=algorithm, max_depth=np.int64(2), prune="none"
+    )
     for node, rows in rows_by_node(tree, table):
         if not node["is_leaf"]:
             losers = tree.alternatives(table, node["node_id"])

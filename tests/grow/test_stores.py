@@ -135,3 +135,15 @@ def test_a_killed_worker_changes_nothing(rows, client, monkeypatch):
     monkeypatch.setattr(loop, "divide", kill_at_depth_one)
     assert_same_tree(tree, pe.fit(path, "y", prune="none", max_depth=5, client=client))
     assert killed
+
+
+def test_wide_values_survive_the_disk():
+    steps = pl.int_range(600, dtype=pl.Int64)
+    table = pl.select(
+        money=(steps * 7 % 600).cast(pl.Decimal(30, 2)),
+        large=(steps * 11 % 600) + 2**60,
+        y=(steps * 7 % 600 > 400) ^ (steps * 11 % 600 > 100),
+    )
+    tree = pe.fit(table, "y", memory_limit="50kB")
+    assert_same_tree(tree, pe.fit(table, "y"))
+    assert table.select((tree.predict() == pl.col("y")).all()).item()

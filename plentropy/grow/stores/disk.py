@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, overload
 
 import polars as pl
+import pyarrow as pa
 
 from plentropy.errors import DataError
 from plentropy.grow.encode import Binning, Columns, binnings, entries_of, feature_values
@@ -20,6 +21,9 @@ from plentropy.grow.stores.memory import Part, Result, joined, parked_rows
 from plentropy.grow.survey import Survey, merged, survey, usable
 from plentropy.parallel import in_threads
 from plentropy.progress import Report
+
+FINISHING_SHARE = 0.75
+"""A batch is briefly held twice, as pieces and joined."""
 
 
 def _write(path: Path, frame: pl.DataFrame) -> None:
@@ -33,9 +37,9 @@ def _write(path: Path, frame: pl.DataFrame) -> None:
 
 
 class _ColumnFiles(Sequence[pl.Series]):
-    def __init__(self, paths: list[Path]) -> None:
+    def __init__(self, paths: list[Path], read: Callable[[Path], pl.DataFrame]) -> None:
         self.paths = paths
-        self.latest: tuple[int, pl.Series] | None = None
+        self.read = read
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -45,28 +49,40 @@ class _ColumnFiles(Sequence[pl.Series]):
     @overload
     def __getitem__(self, position: slice) -> Sequence[pl.Series]: ...
     def __getitem__(self, position: Any) -> Any:
-        if (latest := self.latest) is None or latest[0] != position:
-            self.latest = latest = position, _read(self.paths[position]).to_series()
-        return latest[1]
+        return self.read(self.paths[position]).to_series()
 
 
 def _read(path: Path) -> pl.DataFrame:
     return pl.scan_ipc(path, glob=False, hive_partitioning=False).collect()
 
 
+def _mapped(path: Path) -> pl.DataFrame:
+    """Read without copying, so that only the pages in use are touched."""
+    with pa.memory_map(str(path)) as file:
+        return pl.DataFrame(pa.ipc.open_file(file).read_all())
+
+
+def _value_reader(plan: Plan) -> Callable[[Path], pl.DataFrame]:
+    # Arrow has no 128-bit integer, so only Polars can read the files that hold them.
+    dtypes = [plan.schema[name] for name in plan.features]
+    wide = any(isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128) for dtype in dtypes)
+    return _read if wide else _mapped
+
+
 class DiskStore:
-    def __init__(self, folders: list[Path], binned: list[bool], capacity: int) -> None:
+    def __init__(self, plan: Plan, folders: list[Path], binned: list[bool], capacity: int) -> None:
+        self.read_values = _value_reader(plan)
         self.folders = folders
         self.binned = binned
-        self.finishes_rows = float(capacity)
+        self.finishes_rows = capacity * FINISHING_SHARE
         self.fetches_values = min(capacity, 1 << 20)
 
     def _open(self, folder: Path) -> Part:
         values = [folder / f"values-{at}" for at in range(len(self.binned))]
         bins = [folder / f"bins-{at}" if own else values[at] for at, own in enumerate(self.binned)]
-        parked = _read(folder / "parked") if (folder / "parked").exists() else None
-        columns = Columns(_ColumnFiles(values), _ColumnFiles(bins))
-        return Part(columns, _read(folder / "entries"), parked)
+        parked = _mapped(folder / "parked") if (folder / "parked").exists() else None
+        columns = Columns(_ColumnFiles(values, self.read_values), _ColumnFiles(bins, _mapped))
+        return Part(columns, _mapped(folder / "entries"), parked)
 
     def map(self, work: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         return (work(self._open(folder), *arguments) for folder in self.folders)
@@ -87,25 +103,27 @@ class DiskStore:
                     (folder / "next").replace(folder / name)
         return results
 
+    def _deal(self, folder: Path, ranges: Sequence[range]) -> None:
+        part = self._open(folder)
+        part.columns = Columns(list(part.columns.values), list(part.columns.bins))
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(exist_ok=True)
+
+        def write(number: int) -> None:
+            piece = parked_rows(part, ranges[number], with_bins=True)
+            columns = enumerate([*piece.columns.values, *piece.columns.bins])
+            _write(folder / f"columns-{number}", pl.DataFrame({str(n): c for n, c in columns}))
+            _write(folder / f"entries-{number}", piece.entries)
+
+        in_threads(write, range(len(ranges)))
+
     def finish(
         self, ranges: Sequence[range], work: Callable[..., Result], arguments: Sequence[Any]
     ) -> Iterator[Result]:
         """Deal each partition's rows out to their batches once; then load one batch at a time."""
         width = len(self.binned)
         for folder in self.folders if ranges else ():
-            part = self._open(folder)
-            part.columns = Columns(list(part.columns.values), list(part.columns.bins))
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir(exist_ok=True)
-            for number, numbers in enumerate(ranges):
-                piece = parked_rows(part, numbers, with_bins=True)
-                columns = [*piece.columns.values, *piece.columns.bins]
-                _write(
-                    folder / f"columns-{number}",
-                    pl.DataFrame({str(n): c for n, c in enumerate(columns)}),
-                )
-                _write(folder / f"entries-{number}", piece.entries)
-        part = piece = columns = None  # type: ignore[assignment]
+            self._deal(folder, ranges)
 
         def piece_of(folder: Path, number: int) -> Part:
             columns = _read(folder / f"columns-{number}").get_columns()
@@ -143,7 +161,7 @@ def on_disk(
         for number, folder in enumerate(folders):
             _encode(folder, problem, bins)
             report("Encoding", number + 1, len(folders))
-        yield DiskStore(folders, [each is not None for each in bins], capacity), problem, bins
+        yield DiskStore(plan, folders, [each is not None for each in bins], capacity), problem, bins
 
 
 def _spill(frame: pl.DataFrame, plan: Plan, folder: Path) -> Survey:
@@ -157,12 +175,14 @@ def _spill(frame: pl.DataFrame, plan: Plan, folder: Path) -> Survey:
 
 
 def _encode(folder: Path, problem: Problem, bins: list[Binning | None]) -> None:
+    read_values = _value_reader(problem.plan)
+
     def of(at: int) -> None:
         path = folder / f"values-{at}"
-        values = _read(path).to_series()
         if binning := bins[at]:
-            _write(folder / f"bins-{at}", binning.bins(values).to_frame())
+            _write(folder / f"bins-{at}", binning.bins(read_values(path).to_series()).to_frame())
         else:
+            values = _read(path).to_series()
             path.unlink()
             _write(path, feature_values(values, problem, at).to_frame())
 

@@ -64,17 +64,20 @@ def loaded(
         if not _can_stream(options):
             raise OptionError("C4.5 and fuse=False need all rows in one place: drop client=.")
         limit = None if resources.memory_limit is None else capacity
-        with on_cluster(resources.client, data, source, plan, limit, _row_bytes(plan)) as rows:
-            yield Loaded(*rows)
+        with on_cluster(resources.client, data, source, plan, limit, _row_bytes(plan)) as spread:
+            yield Loaded(*spread)
         return
 
     height = known_height(data, source)
     if height is not None and height <= capacity:
         yield _in_memory(frame.collect(), plan)
         return
-    batches = (each.collect() for each in partitions(data, frame, capacity // 4))
+    # Polars reads ahead of a running query, which leaves less room for the rows held here.
+    rows = capacity // (4 if height is None else 2)
+    room = capacity // 2 if _can_stream(options) else capacity
+    batches = (each.collect() for each in partitions(data, frame, rows))
     held, rows_held = [frame.clear().collect()], 0
-    while height is None and rows_held <= capacity:
+    while height is None and rows_held <= room:
         if (batch := next(batches, None)) is None:
             yield _in_memory(pl.concat(held[1:] or held), plan, release=held)
             return
@@ -86,8 +89,8 @@ def loaded(
 
     batch = None
     remaining = chain((held.pop() for _ in held[1:]), batches)
-    with on_disk(remaining, plan, capacity, resources.scratch, report, height) as rows:
-        yield Loaded(*rows)
+    with on_disk(remaining, plan, capacity, resources.scratch, report, height) as spilled:
+        yield Loaded(*spilled)
 
 
 def collected(data: Data, target: str, options: Options, resources: Resources) -> pl.DataFrame:
