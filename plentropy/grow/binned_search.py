@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from plentropy.grow import scans
+from plentropy.grow import counting, scans
 from plentropy.grow.buds import Bud, Split, centres_of
 from plentropy.grow.categories import search_categories
 from plentropy.grow.cuts import Found
@@ -51,7 +51,7 @@ class BinnedSearch(BinnedRouter):
             else:
                 self.wide.append(at)
         *offsets, width = accumulate(sizes.values(), initial=0)
-        self.layout = scans.Layout(
+        self.layout = counting.Layout(
             dict(zip(sizes, offsets, strict=True)), steps, sizes, width, problem.class_count
         )
         self.feature_at = pl.Series([at for at in sizes for _ in range(sizes[at])], dtype=pl.UInt32)
@@ -88,7 +88,7 @@ class BinnedSearch(BinnedRouter):
         needed = {siblings[bud][1] if bud in siblings else bud for bud in buds} - counted.keys()
         if to_count := sorted(needed, key=lambda bud: bud.slot):
             slots, centres = [bud.slot for bud in to_count], centres_of(to_count, self.problem)
-            table = added(self.store.map(scans.count, slots, centres, self.layout))
+            table = added(self.store.map(counting.count, slots, centres, self.layout))
             tally = dense(table, len(to_count) * width, self.layout.classes)
             # A child's counts are its parent's less its sibling's, which is safe only if exact.
             if not self.problem.whole_counts:
@@ -109,7 +109,7 @@ class BinnedSearch(BinnedRouter):
         for feature in self.wide:
             arguments = slots, level.centres, feature, level.width, self.layout.classes
             found += search_counted_categories(
-                level, added(self.store.map(scans.count_wide, *arguments))
+                level, added(self.store.map(counting.count_wide, *arguments))
             )
         values = {}
         if tally is not None:

@@ -10,6 +10,7 @@ import polars as pl
 
 from plentropy.grow import scans
 from plentropy.grow.bounds import could_reach
+from plentropy.grow.counting import Layout
 from plentropy.grow.cuts import Found, as_best, best_cuts, missing_cuts, near_best, score_cuts
 from plentropy.grow.encode import Binning, ranked
 from plentropy.grow.entries import measures_of, replaced
@@ -56,7 +57,7 @@ class Refinement:
     def __init__(
         self,
         store: Store,
-        layout: scans.Layout,
+        layout: Layout,
         binnings: list[Binning | None],
         policy: ByGain,
         lanes: Lanes,

@@ -1,69 +1,20 @@
-"""What the binned search asks of one partition: count, refine and route."""
+"""What the binned search asks of one partition after counting: refine and route."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import polars as pl
 
 from plentropy.grow.buds import Split
+from plentropy.grow.counting import Layout
 from plentropy.grow.entries import count_classes, descend, measures_of, replaced, select, spans
-from plentropy.grow.sorted_search import count_categories
 from plentropy.grow.stores.memory import Part
-from plentropy.grow.tally import counted, filled, indices, stacked
+from plentropy.grow.tally import filled, indices, stacked
 from plentropy.parallel import in_threads
 
 Result = TypeVar("Result")
-COUNTED_VALUES = 1 << 24
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where each feature's coarse bins lie in a node's row of the count table."""
-
-    offsets: dict[int, int]
-    steps: dict[int, int]
-    sizes: dict[int, int]
-    width: int
-    classes: int
-
-
-def count(part: Part, slots: list[int], centres: pl.Series | None, layout: Layout) -> pl.DataFrame:
-    """Count the entries of some nodes by node, feature, coarse bin and class."""
-    entries = select(part.entries, slots)
-    rows, measures = entries["row"], measures_of(entries, centres, squares=True)
-    classes = max(1, layout.classes)
-    base = entries["slot"] * (layout.width * classes)
-    if layout.classes:
-        base += entries["target"].cast(pl.UInt32)
-
-    def block(features: list[int]) -> pl.DataFrame:
-        # The keys are made inside the query, a morsel at a time, so they never leave the cache.
-        keyed = []
-        for at in features:
-            bins, step = part.columns.bins[at], layout.steps[at]
-            frame = pl.DataFrame({"bin": bins[rows], "base": base, **measures}).lazy()
-            coarse = (pl.col("bin") // step if step > 1 else pl.col("bin")).cast(pl.UInt32)
-            key = coarse * classes + (pl.col("base") + layout.offsets[at] * classes)
-            keyed.append(frame.select(key.alias("key"), *measures))
-        return counted(pl.concat(keyed), list(measures), entries.height * len(features))
-
-    features = list(layout.offsets)
-    step = max(1, COUNTED_VALUES // max(1, entries.height))
-    step = min(step, -(-len(features) // pl.thread_pool_size()))
-    blocks = (features[at : at + step] for at in range(0, len(features), step))
-    return pl.concat(in_threads(block, blocks))
-
-
-def count_wide(
-    part: Part, slots: list[int], centres: pl.Series | None, feature: int, width: int, classes: int
-) -> pl.DataFrame:
-    """Count a feature that has too many categories for a dense table."""
-    entries = select(part.entries, slots)
-    codes = part.columns.values[feature][entries["row"]]
-    return count_categories(entries, [feature], [codes], width, centres, classes)
 
 
 def _in_cells(

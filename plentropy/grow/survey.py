@@ -110,9 +110,18 @@ def survey(batch: Batch, plan: Plan) -> Survey:
 def distinct_values(columns: Sequence[pl.Series], plan: Plan) -> list[pl.Series]:
     def of(position: int) -> pl.Series:
         values = columns[position]
-        if not plan.is_ordered(position):
-            return _checked(values.unique().drop_nulls().cast(pl.String), position, plan)
         found = values.head(4 * DISTINCT_CAP).unique()
+        if not plan.is_ordered(position):
+            # A dictionary that `Plan.read` made tells when the first rows have shown every value.
+            dtype, was_text = values.dtype, plan.schema[plan.columns[position]] == pl.String
+            known = (
+                dtype.categories.to_series()
+                if was_text and isinstance(dtype, pl.Categorical)
+                else None
+            )
+            if known is None or found.count() < len(known):
+                found = values.unique()
+            return _checked(found.drop_nulls().cast(pl.String), position, plan)
         if len(found) <= DISTINCT_CAP and len(values) > 4 * DISTINCT_CAP:
             found = values.unique()
         return found.drop_nulls().head(DISTINCT_CAP)

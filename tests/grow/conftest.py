@@ -1,6 +1,6 @@
 import pytest
 
-from plentropy.grow import binned_search, encode, growers, refine, sorted_search
+from plentropy.grow import binned_search, counting, encode, growers, refine, sorted_search
 
 
 @pytest.fixture
@@ -12,6 +12,7 @@ def tiny_bins(monkeypatch):
         monkeypatch.setattr(growers, "ROWS_PER_CLASS", 1)
         monkeypatch.setattr(encode, "COARSE_BINS", 7)
         monkeypatch.setattr(encode, "FINE_BINS", (24, 24))
+        monkeypatch.setattr(counting, "ROWS_PER_JOINT_CELL", 1)
         monkeypatch.setattr(refine, "SORTED_AT_ONCE", 20)
         monkeypatch.setattr(binned_search, "DENSE_CATEGORIES", 4)
         monkeypatch.setattr(binned_search, "TABLE_CELLS", 400)
