@@ -184,8 +184,12 @@ METHODS: dict[str, tuple[Callable[[pe.Tree, Path], Any], str, Callable[[Any, pe.
     ),
     "pruning path and prune": (
         lambda tree, _: (tree.pruning_path(), tree.prune(max_leaves=50)),
-        "the path's largest tree of up to 50 leaves",
-        lambda got, _: _leaves(got[1]) == got[0].filter(pl.col("leaves") <= 50)["leaves"].max(),
+        "up to 50 leaves, and no more errors than the path's tree of that size",
+        lambda got, _: (
+            _leaves(got[1]) <= 50
+            and got[1].pruning_path()["risk"].min()
+            <= got[0].filter(pl.col("leaves") <= 50)["risk"].min()
+        ),
     ),
     "refit": (
         lambda tree, data: tree.refit(data),

@@ -16,10 +16,11 @@ from plentropy.grow.level import Lanes, Level
 from plentropy.grow.policies import ByGain, choose, policy_for
 from plentropy.grow.problem import Problem
 from plentropy.grow.refine import EDGE, Refinement
+from plentropy.grow.siblings import LevelCounts
 from plentropy.grow.sorted_search import search_counted_categories
 from plentropy.grow.stores.memory import Store
 from plentropy.grow.sweep import RANKS
-from plentropy.grow.tally import Tally, added, dense, indices, stacked, where
+from plentropy.grow.tally import Tally, added, dense, indices, where
 
 DENSE_CATEGORIES = 256
 TABLE_CELLS = 1 << 21
@@ -58,50 +59,21 @@ class BinnedSearch(BinnedRouter):
         self.bin_at = pl.Series(
             [n for size in sizes.values() for n in range(size)], dtype=pl.UInt32
         )
-        self.counts: dict[Bud, Tally] = {}
+        self.counts = LevelCounts(self._count, width, subtracts=problem.whole_rows)
 
     def find(self, buds: Sequence[Bud]) -> list[tuple[Bud, Split]]:
-        siblings = {
-            larger: (counts, smaller)
-            for parent, counts in self.counts.items()
-            if len(parent.children) == 2
-            for smaller, larger in [sorted(parent.children, key=lambda child: child.rows)]
-        }
-        self.counts = {}
-        step = max(
-            1, TABLE_CELLS // max(1, self.layout.width * self.layout.classes, self.layout.width)
-        )
-        counted: dict[Bud, Tally] = {}
+        self.counts.next_level()
+        step = max(1, TABLE_CELLS // max(1, self.layout.width * max(1, self.layout.classes)))
         chosen = []
         for start in range(0, len(buds), step):
             level = Level(self.problem, buds[start : start + step])
-            chosen += self._choose(level, self._tally(level.buds, siblings, counted))
+            chosen += self._choose(level, self.counts.of(level.buds) if self.layout.width else None)
         return chosen
 
-    def _tally(
-        self, buds: Sequence[Bud], siblings: dict[Bud, tuple[Tally, Bud]], counted: dict[Bud, Tally]
-    ) -> Tally | None:
-        """The dense count table of `buds`, one after the other."""
-        width = self.layout.width
-        if not width:
-            return None
-        needed = {siblings[bud][1] if bud in siblings else bud for bud in buds} - counted.keys()
-        if to_count := sorted(needed, key=lambda bud: bud.slot):
-            slots, centres = [bud.slot for bud in to_count], centres_of(to_count, self.problem)
-            table = added(self.store.map(counting.count, slots, centres, self.layout))
-            tally = dense(table, len(to_count) * width, self.layout.classes)
-            # A child's counts are its parent's less its sibling's, which is safe only if exact.
-            if not self.problem.whole_counts:
-                return tally
-            for number, bud in enumerate(to_count):
-                counted[bud] = tally.slice(number * width, width)
-        own = [
-            siblings[b][0] - counted[siblings[b][1]] if b in siblings else counted[b] for b in buds
-        ]
-        self.counts |= dict(zip(buds, own, strict=True))
-        weight = stacked([each.weight for each in own])
-        amounts = [stacked(each) for each in zip(*(t.amounts for t in own), strict=True)]
-        return Tally(amounts, weight, weight)
+    def _count(self, buds: Sequence[Bud]) -> Tally:
+        slots, centres = [bud.slot for bud in buds], centres_of(buds, self.problem)
+        table = added(self.store.map(counting.count, slots, centres, self.layout))
+        return dense(table, len(buds) * self.layout.width, self.layout.classes)
 
     def _choose(self, level: Level, tally: Tally | None) -> list[tuple[Bud, Split]]:
         policy, found = policy_for(level), []

@@ -56,7 +56,7 @@ def _least_error(criterion: Criterion, left: Tally, own: Tally, right: Tally) ->
     By Cauchy-Schwarz, the residuals' absolute values sum to at most √(weight × squares).
     """
     assert own.squares is not None
-    reach = (own.weight * own.squares).sqrt()
+    reach = (own.weight * own.squares.abs()).sqrt()
     corners = [
         criterion.cost(left.weight.abs() + weight, criterion.term(left.amounts[0] + moved))
         + criterion.cost(

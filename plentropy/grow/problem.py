@@ -69,15 +69,15 @@ class Problem:
     @cached_property
     def criterion(self) -> Criterion:
         criterion = CRITERIA[self.criterion_name]
-        return COUNT_ENTROPY if criterion is ENTROPY and self.whole_counts else criterion
+        return COUNT_ENTROPY if criterion is ENTROPY and self.whole_rows else criterion
 
     @cached_property
-    def whole_counts(self) -> bool:
-        """Whether every total is a number of whole rows, and so exact."""
+    def whole_rows(self) -> bool:
+        """Whether every weight is a number of whole rows, and so exact."""
         options = self.plan.options
         spread = self.spreads and any(feature.missing_rows for feature in self.features)
         weighted = (options.weight, options.count, options.class_weight) != (None, None, None)
-        return not (self.plan.regression or weighted or spread or self.fractional)
+        return not (weighted or spread or self.fractional)
 
     @cached_property
     def is_c45(self) -> bool:

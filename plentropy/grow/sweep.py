@@ -6,7 +6,7 @@ import polars as pl
 
 from plentropy.grow.cuts import SideTerms, score_cuts
 from plentropy.grow.level import Lanes
-from plentropy.grow.tally import Tally, changes, filled, indices, running, stacked, where
+from plentropy.grow.tally import Tally, changes, filled, indices, narrowed, running, stacked, where
 from plentropy.measures.formulas import Criterion, summed
 
 FEW_CLASSES = 5
@@ -40,8 +40,8 @@ def sweep(
     keys = keys.sort(multithreaded=False)
 
     value = keys // payloads
-    payload = (keys - value * payloads).cast(pl.UInt32)
-    group = (value // ranks).cast(pl.UInt32)
+    payload = narrowed(keys - value * payloads)
+    group = narrowed(value // ranks)
     starts = group.search_sorted(indices(len(lanes.lane) + 1))
     differs = changes(value)
     is_cut = differs & ~changes(group)

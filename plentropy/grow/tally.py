@@ -41,6 +41,11 @@ def stacked(pieces: Sequence[pl.Series]) -> pl.Series:
     return pieces[0] if len(pieces) == 1 else pl.concat(pieces, rechunk=True)
 
 
+def narrowed(values: pl.Series) -> pl.Series:
+    """To UInt32 without a range check, for whole numbers that are known to fit."""
+    return values.cast(pl.UInt32, wrap_numerical=True)
+
+
 def where(mask: pl.Series) -> pl.Series:
     """The positions of the true values; filtering a range is much quicker than `arg_true`."""
     return indices(len(mask)).filter(mask)
@@ -62,7 +67,7 @@ class _CountEntropy(Entropy):
     def term(self, total: Amount) -> Amount:
         table = _entropy_terms()
         if isinstance(total, pl.Series) and (total < len(table)).all():
-            return table[total.cast(pl.UInt32)]
+            return table[narrowed(total)]
         return super().term(total)
 
 

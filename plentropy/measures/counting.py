@@ -105,19 +105,26 @@ def _count_batch(
     if question.given:
         shared.append(coders[given].codes(batch[given]).alias("given"))
     if question.weight is None:
-        sums = {"weight": pl.len().cast(pl.Float64), "squares": pl.len().cast(pl.Float64)}
+        sums = {"weight": pl.len().cast(pl.Float64)}
     else:
         shared += [batch["weight"], (batch["weight"] * batch["weight"]).alias("squares")]
         sums = {"weight": pl.col("weight").sum(), "squares": pl.col("squares").sum()}
-    labels = coders[label].codes(batch[label]) if question.label else 0
+    if question.label:
+        shared.append(coders[label].codes(batch[label]).alias("label"))
+    labels = pl.col("label") if question.label else 0
 
-    def keyed(feature: int) -> pl.DataFrame:
-        codes = coders[str(feature)].codes(batch[str(feature)])
-        return pl.DataFrame([((codes + feature * CODES) * CODES + labels).alias("key"), *shared])
+    def keyed(feature: int) -> pl.LazyFrame:
+        # The keys are made inside the query, a morsel at a time, so they never leave the cache.
+        numbers = coders[str(feature)].numbers(batch[str(feature)]).alias("key")
+        key = pl.col("key").cast(pl.Int64)
+        key = key.fill_null(-1) if numbers.has_nulls() else key
+        key = key * CODES + (labels + (feature * CODES + 1) * CODES)
+        return pl.DataFrame([numbers, *shared]).lazy().with_columns(key)
 
     features = range(len(question.features))
     stacked = pl.concat(in_threads(keyed, features, worthwhile=batch.height > THREADED_ROWS))
-    return stacked.lazy().group_by(*question.keys, "key").agg(**sums).collect(engine="streaming")
+    table = stacked.group_by(*question.keys, "key").agg(**sums).collect(engine="streaming")
+    return table if "squares" in sums else table.with_columns(squares="weight")
 
 
 class _Coder:
@@ -143,15 +150,17 @@ class _Coder:
             self.read = text.cast(self.dictionary.dtype)
 
     def codes(self, values: pl.Series) -> pl.Series:
+        return (self.numbers(values).cast(pl.Int64) + 1).fill_null(0)
+
+    def numbers(self, values: pl.Series) -> pl.Series:
         edges = self.coded.edges
         numbers = values.to_physical() if edges is None else bin_numbers(values, edges)
-        codes = numbers.cast(pl.Int64) + 1
         if edges is None and (numbers.max() or 0) >= self.coded.most:  # type: ignore[operator]
             raise LimitError(
                 f"{self.coded.name!r} has more than {self.coded.most:,} different values, "
                 f"as an identifier would. {self.coded.advice}"
             )
-        return codes.fill_null(0) if codes.has_nulls() else codes
+        return numbers
 
     def texts(self, codes: pl.Series) -> pl.Series:
         numbers = (codes - 1).set(codes == 0, None)
