@@ -106,6 +106,8 @@ def client():
     from distributed import Client, LocalCluster
 
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    # Without a dashboard the scheduler still serves HTTP, so give that a free port.
+    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, processes=True, **settings) as local, Client(local) as connected:
         yield connected
 
