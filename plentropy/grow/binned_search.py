@@ -59,7 +59,7 @@ class BinnedSearch(BinnedRouter):
         self.bin_at = pl.Series(
             [n for size in sizes.values() for n in range(size)], dtype=pl.UInt32
         )
-        self.counts = LevelCounts(self._count, width, subtracts=problem.whole_rows)
+        self.counts = LevelCounts(width, subtracts=problem.whole_rows)
 
     def find(self, buds: Sequence[Bud]) -> list[tuple[Bud, Split]]:
         self.counts.next_level()
@@ -67,7 +67,8 @@ class BinnedSearch(BinnedRouter):
         chosen = []
         for start in range(0, len(buds), step):
             level = Level(self.problem, buds[start : start + step])
-            chosen += self._choose(level, self.counts.of(level.buds) if self.layout.width else None)
+            tally = self.counts.of(level.buds, self._count) if self.layout.width else None
+            chosen += self._choose(level, tally)
         return chosen
 
     def _count(self, buds: Sequence[Bud]) -> Tally:

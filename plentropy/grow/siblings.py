@@ -12,10 +12,8 @@ KEPT_DIGITS = 1e-3
 
 
 class LevelCounts:
-    def __init__(
-        self, count: Callable[[Sequence[Bud]], Tally], width: int, *, subtracts: bool
-    ) -> None:
-        self.count, self.width, self.subtracts = count, width, subtracts
+    def __init__(self, width: int, *, subtracts: bool) -> None:
+        self.width, self.subtracts = width, subtracts
         self.tallies: dict[Bud, Tally] = {}
         self.counted_costs: dict[Bud, float] = {}
         self.derived: dict[Bud, tuple[Bud, Tally, Bud]] = {}
@@ -31,13 +29,13 @@ class LevelCounts:
                     self.derived[larger], costs[larger] = (parent, tally, smaller), counted
         self.tallies, self.counted_costs = {}, costs
 
-    def of(self, buds: Sequence[Bud]) -> Tally:
+    def of(self, buds: Sequence[Bud], count: Callable[[Sequence[Bud]], Tally]) -> Tally:
         """The dense count tables of `buds`, one after the other."""
         if not self.subtracts:
-            return self.count(buds)
+            return count(buds)
         needed = {self.derived[bud][2] if bud in self.derived else bud for bud in buds}
         if uncounted := sorted(needed - self.tallies.keys(), key=lambda bud: bud.slot):
-            tally = self.count(uncounted)
+            tally = count(uncounted)
             for number, bud in enumerate(uncounted):
                 self.tallies[bud] = tally.slice(number * self.width, self.width)
         self.tallies |= {bud: self._difference(bud) for bud in buds if bud in self.derived}

@@ -1,6 +1,7 @@
 """In memory, on disk and on a cluster: the same tree."""
 
 import errno
+import gc
 import os
 import signal
 
@@ -49,6 +50,24 @@ def test_on_disk(rows, scratch, tiny_bins, classes, options):
         tree, pe.fit(table.lazy(), "y", memory_limit=200_000, scratch=scratch, **options)
     )
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(("classes", "options"), [*CASES, (3, {"algorithm": "c45"})])
+def test_no_rows_wait_for_the_garbage_collector(rows, tiny_bins, classes, options):
+    """It is paused during a fit, so a reference cycle would keep every batch in memory."""
+    path = rows(classes)[1]
+    limit = None if options.get("algorithm") == "c45" else "400kB"
+    tiny_bins()
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        pe.fit(path, "y", features=list("ficzb"), memory_limit=limit, **options)
+        gc.collect()
+        kept = sum(isinstance(each, pl.Series | pl.DataFrame) for each in gc.garbage)
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert kept == 0
 
 
 def test_the_source_runs_once(rows):
