@@ -57,11 +57,11 @@ def require_apart(output: Path, inputs: Sequence[Path]) -> None:
 
 
 def require_unread(output: Path) -> None:
-    """A query does not list its files, so it may replace no Parquet file but earlier scores."""
+    """A query does not list its files, so it may replace only earlier scores in Parquet."""
     is_parquet = FORMATS[file_suffix(output)] == PARQUET
-    if is_parquet and output.is_file() and output.stat().st_size and not _holds_scores(output):
+    if output.is_file() and output.stat().st_size and not (is_parquet and _holds_scores(output)):
         raise DataError(
-            f"{str(output)!r} is not from an earlier scoring run, and may be an input of this "
+            f"{str(output)!r} is not known to be earlier scores, and may be an input of this "
             "LazyFrame. Delete it first, or choose another output."
         )
 
