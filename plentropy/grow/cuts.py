@@ -12,7 +12,6 @@ from plentropy.grow.level import Lanes
 from plentropy.grow.tally import Tally, changes, filled, indices, where
 from plentropy.measures.formulas import ENTROPY, TIE
 
-MEMBERS = pl.Schema({"lane": pl.UInt32, "code": pl.UInt32, "left": pl.Boolean})
 SideTerms = Callable[[Tally | None, Tally], tuple[pl.Series, pl.Series]]
 
 

@@ -50,6 +50,13 @@ def replaced(frame: pl.DataFrame, **columns: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(frame.to_dict() | columns)
 
 
+def with_rows(entries: pl.DataFrame) -> pl.DataFrame:
+    """Spell out the column "rows" where it is absent."""
+    if "rows" in entries.columns:
+        return entries
+    return replaced(entries, rows=filled(1.0, entries.height, pl.Float64))
+
+
 def descend(entries: pl.DataFrame, branch: pl.Series, parents: int) -> pl.DataFrame:
     """Move each entry to its child, whose slot is branch × parents + the parent's slot."""
     if branch.dtype == pl.Boolean:
@@ -74,8 +81,7 @@ def _in_slot_order(entries: pl.DataFrame) -> pl.DataFrame:
 
 def spread(entries: pl.DataFrame, parents: int, shares: pl.DataFrame) -> pl.DataFrame:
     """Divide the entries of branch 0, which lack the feature, by `shares`: slot, child, share."""
-    if "rows" not in entries.columns:
-        entries = replaced(entries, rows=filled(1.0, entries.height, pl.Float64))
+    entries = with_rows(entries)
     lacking = int((entries["slot"] < parents).sum())
     missing, known = entries.head(lacking), entries.slice(lacking)
     first = shares["slot"].search_sorted(missing["slot"], "left")

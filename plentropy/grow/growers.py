@@ -12,12 +12,11 @@ from plentropy.grow.binned_search import BinnedRouter, BinnedSearch
 from plentropy.grow.branches import snap_to_values
 from plentropy.grow.buds import Bud, Split, describe
 from plentropy.grow.encode import Binning
+from plentropy.grow.entries import with_rows
 from plentropy.grow.loop import Growth, divide
-from plentropy.grow.problem import Problem
 from plentropy.grow.query import QuerySearch
 from plentropy.grow.sorted_search import SortedSearch
 from plentropy.grow.stores.memory import MemoryStore, Part, Store
-from plentropy.grow.tally import filled
 from plentropy.nodes.model import breadth_first
 from plentropy.progress import silent
 
@@ -75,8 +74,9 @@ class Grower:
     def _grow_sorted(self, store: MemoryStore, roots: list[Bud]) -> None:
         problem = self.growth.problem
         search = (SortedSearch if problem.plan.options.fuse else QuerySearch)(store, problem)
-        if problem.is_c45:
-            _prepare_fractions(store, problem)
+        if problem.is_c45 and any(feature.missing_rows for feature in problem.features):
+            # Raising mixes the entries of different levels, so all need the same columns.
+            store.part.entries = with_rows(store.part.entries)
         entries = search.focus(roots)
         self.growth.grow(store, search, roots, 0)
         if not problem.is_c45:
@@ -88,13 +88,6 @@ class Grower:
         if problem.plan.options.prune == "auto":
             self.growth.report("Pruning", 0, None)
             c45.Pruner(search).prune(roots, entries)
-
-
-def _prepare_fractions(store: MemoryStore, problem: Problem) -> None:
-    """Raising mixes the entries of different levels, so all need the same columns."""
-    entries = store.part.entries
-    if "rows" not in entries.columns and any(f.missing_rows for f in problem.features):
-        store.part.entries = entries.with_columns(rows=filled(1.0, entries.height, float))
 
 
 def _batches(buds: Sequence[Bud], room: float) -> Iterator[range]:

@@ -19,8 +19,9 @@ from plentropy.errors import DataError, OptionError, require_choice
 from plentropy.nodes.identity import tree_id
 from plentropy.nodes.schema import NodeTable
 from plentropy.outputs import replacing
+from plentropy.partitions import known_height
 from plentropy.progress import progress, silent
-from plentropy.reading.paths import CSV, FORMATS, PARQUET, DataFile, file_format, find
+from plentropy.reading.paths import CSV, FORMATS, DataFile, find
 from plentropy.reading.text_types import typed
 from plentropy.score import destination
 from plentropy.score.destination import PARQUET_SUFFIX
@@ -115,13 +116,7 @@ def _readable_errors(output: str | os.PathLike[str]) -> Iterator[None]:
 def _counting(data: Data, frame: pl.LazyFrame) -> Iterator[Advance]:
     """Yield a function that moves the progress bar on by some rows."""
     with progress() as report:
-        done, total = 0, None
-        # Only these know their number of rows without a pass over the data.
-        if report is not silent and (
-            isinstance(data, pl.DataFrame)
-            or {file_format(path) for path in files(data) or ()} == {PARQUET}
-        ):
-            total = frame.select(pl.len()).collect().item()
+        done, total = 0, None if report is silent else known_height(data, frame)
 
         def advance(rows: int) -> None:
             nonlocal done

@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 import polars as pl
 
 from plentropy.grow.encode import Columns
-from plentropy.grow.entries import replaced
+from plentropy.grow.entries import replaced, with_rows
 from plentropy.grow.tally import filled, indices, stacked
 
 Result = TypeVar("Result")
@@ -67,7 +67,7 @@ def joined(parts: Sequence[Part]) -> Part:
         tables.append(replaced(part.entries, row=part.entries["row"] + height))
         height += len(part.columns.values[0])
     if any("rows" in table.columns for table in tables):
-        tables = [t if "rows" in t.columns else t.with_columns(rows=1.0) for t in tables]
+        tables = [with_rows(table) for table in tables]
     entries = pl.concat(tables, how="diagonal").sort("slot", maintain_order=True).rechunk()
     values = [stacked(each) for each in zip(*(p.columns.values for p in parts), strict=True)]
     bins = [stacked(each) for each in zip(*(p.columns.bins for p in parts), strict=True)]
