@@ -10,7 +10,7 @@ import polars as pl
 from plentropy.grow import counting, scans
 from plentropy.grow.buds import Bud, Split, centres_of
 from plentropy.grow.categories import search_categories
-from plentropy.grow.cuts import Found
+from plentropy.grow.cuts import RANKS, Found
 from plentropy.grow.encode import Binning
 from plentropy.grow.level import Lanes, Level
 from plentropy.grow.policies import ByGain, choose, policy_for
@@ -19,7 +19,6 @@ from plentropy.grow.refine import EDGE, Refinement
 from plentropy.grow.siblings import LevelCounts
 from plentropy.grow.sorted_search import search_counted_categories
 from plentropy.grow.stores.memory import Store
-from plentropy.grow.sweep import RANKS
 from plentropy.grow.tally import Tally, added, dense, indices, where
 
 DENSE_CATEGORIES = 256

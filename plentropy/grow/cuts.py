@@ -9,9 +9,11 @@ import polars as pl
 
 from plentropy.grow.entries import replaced
 from plentropy.grow.level import Lanes
-from plentropy.grow.tally import Tally, changes, filled, indices, where
-from plentropy.measures.formulas import ENTROPY, TIE
+from plentropy.grow.tally import TRUE, Tally, changes, filled, group_starts, stacked, where
+from plentropy.measures.formulas import TIE
 
+RANKS = 2**32
+"""The position of an ordered feature's best cut packs two numbers, the first × RANKS."""
 SideTerms = Callable[[Tally | None, Tally], tuple[pl.Series, pl.Series]]
 
 
@@ -123,7 +125,7 @@ def first_best(
     near, top = near_best(group, score, tolerance)
     if len(near) == 0:
         return near
-    is_first = filled(True, 1, pl.Boolean).append(changes(group[near]))
+    is_first = stacked([TRUE, changes(group[near])])
     winners, top = near.filter(is_first), top.filter(is_first)
     if not scanning:
         return winners
@@ -147,12 +149,12 @@ def best_cuts(lanes: Lanes, tables: list[pl.DataFrame]) -> pl.DataFrame:
     cuts = tables[0]
     if len(tables) > 1:
         near = [table[near_best(table["group"], table["gain"], tolerance)[0]] for table in tables]
-        cuts = pl.concat(near).sort("group", "position", ~pl.col("missing_left"))
+        cuts = pl.concat(near, how="vertical_relaxed").sort("group", "position", ~pl.col("missing_left"))
     group = cuts["group"]
     best = cuts[first_best(group, cuts["gain"], tolerance, scanning=level.problem.is_c45)]
     if not level.problem.is_c45:
         return best
-    starts = group.search_sorted(indices(len(lanes.lane) + 1))
+    starts = group_starts(group, len(lanes.lane))
     admissible = starts[best["group"] + 1] - starts[best["group"]]
     return replaced(best, options=admissible.cast(pl.Float64))
 
@@ -161,19 +163,20 @@ def as_best(lanes: Lanes, cuts: pl.DataFrame, options: pl.Series | None = None) 
     """Bring winning cuts into the form of `Found.best`. `options` is per lane."""
     group, left = cuts["group"], cuts["left_weight"]
     zeros = filled(0.0, len(group), pl.Float64)
-    whole, terms = lanes.total.weight[group], ENTROPY.term(left)
+    term = lanes.level.problem.entropy.term
+    whole, terms = lanes.total.weight[group], term(left)
     if lanes.missing is not None and lanes.level.problem.spreads:
-        whole, terms = lanes.known.weight[group], terms + ENTROPY.term(lanes.missing.weight[group])
+        whole, terms = lanes.known.weight[group], terms + term(lanes.missing.weight[group])
     return pl.DataFrame(
         {
             "lane": lanes.lane[group],
             "gain": cuts["gain"],
-            "position": cuts["position"],
+            "position": cuts["position"].cast(pl.UInt64),
             "missing_left": cuts["missing_left"],
             "missing": zeros if lanes.missing is None else lanes.missing.rows[group],
             "options": cuts.get_column("options", default=zeros)
             if options is None
             else options[group],
-            "branch_terms": terms + ENTROPY.term((whole - left).abs()),
+            "branch_terms": terms + term((whole - left).abs()),
         }
     )

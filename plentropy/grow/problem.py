@@ -69,7 +69,11 @@ class Problem:
     @cached_property
     def criterion(self) -> Criterion:
         criterion = CRITERIA[self.criterion_name]
-        return COUNT_ENTROPY if criterion is ENTROPY and self.whole_rows else criterion
+        return self.entropy if criterion is ENTROPY else criterion
+
+    @cached_property
+    def entropy(self) -> Criterion:
+        return COUNT_ENTROPY if self.whole_rows else ENTROPY
 
     @cached_property
     def whole_rows(self) -> bool:

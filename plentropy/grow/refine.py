@@ -11,13 +11,14 @@ import polars as pl
 from plentropy.grow import scans
 from plentropy.grow.bounds import could_reach
 from plentropy.grow.counting import Layout
-from plentropy.grow.cuts import Found, as_best, best_cuts, missing_cuts, near_best, score_cuts
+from plentropy.grow.cuts import RANKS, Found, as_best, best_cuts, missing_cuts, near_best, score_cuts
 from plentropy.grow.encode import Binning, ranked
 from plentropy.grow.entries import measures_of, replaced
 from plentropy.grow.level import Lanes
+from plentropy.grow.lines import in_order
 from plentropy.grow.policies import ByGain
 from plentropy.grow.stores.memory import Store
-from plentropy.grow.sweep import RANKS, sweep
+from plentropy.grow.sweep import sweep
 from plentropy.grow.tally import (
     Tally,
     added,
@@ -166,14 +167,15 @@ class Refinement:
         tables = [pl.concat(pieces, rechunk=True) for pieces in zip(*fetched, strict=True)]
         ranks = ranked([table["value"] for table in tables])
         entries = pl.concat([table.drop("value") for table in tables], rechunk=True)
-        measures = measures_of(entries, self.level.centres)
         rank = stacked([rank for rank, _ in ranks])
+        cell, rank, order = in_order(entries["cell"], rank, indices(entries.height))
+        measures = {n: each[order] for n, each in measures_of(entries, self.level.centres).items()}
         lanes = self.lanes[cells.owner]
-        swept = sweep(lanes, entries["cell"], rank, entries["target"], measures, cells.before)
+        swept = sweep(lanes, cell, rank, entries["target"][order], measures, cells.before)
         features = request["feature"].unique(maintain_order=True)
         distinct = {at: values for at, (_, values) in zip(features, ranks, strict=True)}
         for table in self._keep(swept, cells.owner):
-            below = table["position"] // RANKS
+            below = rank[table["position"] - 1].cast(pl.UInt64)
             position = cells.bin[table["cell"]].cast(pl.UInt64) * RANKS + below
             self.cuts.append(replaced(table, position=position).drop("cell"))
             owner = table["group"]

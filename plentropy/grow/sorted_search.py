@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
+from operator import call
 
 import polars as pl
 
 from plentropy.grow.buds import Bud, Split
 from plentropy.grow.categories import search_categories
-from plentropy.grow.cuts import Found, as_best, best_cuts, missing_cuts
+from plentropy.grow.cuts import RANKS, Found, as_best, best_cuts, missing_cuts
 from plentropy.grow.encode import ranked
-from plentropy.grow.entries import count_classes, descend, measures_of, select
+from plentropy.grow.entries import count_classes, descend, measures_of, replaced, select
 from plentropy.grow.level import Lanes, Level
+from plentropy.grow.lines import Line, batched, carried, moves, sorted_line
 from plentropy.grow.policies import choose, policy_for
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import MemoryStore
-from plentropy.grow.sweep import FEW_CLASSES, RANKS, sweep
-from plentropy.grow.tally import dense, indices, sparse, stacked, where
+from plentropy.grow.sweep import sweep
+from plentropy.grow.tally import dense, indices, narrowed, sparse, stacked, starts_of_runs
 from plentropy.parallel import in_threads
 
 BLOCK_VALUES = 1 << 18
 """Work is cut into blocks of about this many values, which stay in a core's cache."""
 THREADED_VALUES = 100_000
 BLOCK_CELLS = 1 << 22
+CARRIED_BRANCHES = 12
 
 
 @dataclass
@@ -56,8 +60,8 @@ class Ranks:
         return together, starts
 
     def place(self, split: Split, position: int) -> Split:
-        """Fill in an ordered split from the position of its cut."""
-        if position and split.feature in self.distinct:
+        """Fill in an ordered split from its position: the ranks below and above the cut."""
+        if position >= RANKS and split.feature in self.distinct:
             self.locate(split, *divmod(position, RANKS))
         return split
 
@@ -72,12 +76,29 @@ class SortedSearch:
         self.problem = problem
         values = store.part.columns.values
         self.ranks = Ranks.of({at: values[at] for at in problem.candidates}, problem)
+        self.lines: list[Line] = []
+        self.height = 0
+        """Of the entries that `lines` point into."""
 
     def find(self, buds: Sequence[Bud]) -> list[tuple[Bud, Split]]:
-        level = Level(self.problem, buds)
-        found = search(level, self.focus(buds), self.ranks)
+        level, entries = Level(self.problem, buds), self.focus(buds)
+        found, self.lines = _search(level, entries, self.ranks, self._lines(level, entries))
+        self.store.part.entries = replaced(entries, was=indices(entries.height))
+        self.height = entries.height
         chosen = choose(policy_for(level), found)
         return [(buds[slot], self.ranks.place(split, position)) for slot, position, split in chosen]
+
+    def _lines(self, level: Level, entries: pl.DataFrame) -> list[Callable[[], Line]]:
+        """Carry the last level's lines down, unless sorting afresh is cheaper or safer."""
+        buds, size = level.buds, _line_size(level, entries)
+        firsts = [n for n, bud in enumerate(buds) if not n or bud.branch != buds[n - 1].branch]
+        outgrown = size < BLOCK_VALUES and any(len(line) > 2 * size for line in self.lines)
+        if not self.lines or outgrown or len(firsts) > CARRIED_BRANCHES:
+            return _sortings(level, entries, self.ranks)
+        starts = starts_of_runs(entries["slot"])
+        branches = [range(*pair) for pair in pairwise([*(starts[n] for n in firsts), starts[-1]])]
+        moved = moves(entries["was"], self.height, branches)
+        return [partial(carried, some, moved) for some in batched(self.lines, size)]
 
     def focus(self, buds: Sequence[Bud]) -> pl.DataFrame:
         """Drop the entries of all other nodes, and renumber these."""
@@ -121,68 +142,84 @@ class SortedSearch:
 
 def search(level: Level, entries: pl.DataFrame, ranks: Ranks) -> list[Found]:
     """Each lane's best split, for the features in `ranks`."""
+    return _search(level, entries, ranks, _sortings(level, entries, ranks))[0]
 
-    def run(block: tuple[pl.DataFrame, list[int]]) -> list[Found]:
-        some, features = block
+
+def _search(
+    level: Level, entries: pl.DataFrame, ranks: Ranks, makers: list[Callable[[], Line]]
+) -> tuple[list[Found], list[Line]]:
+    measures = measures_of(entries, level.centres)
+
+    def ordered(make: Callable[[], Line]) -> tuple[list[Found], list[Line]]:
+        line = make()
+        return [_search_line(level, entries, measures, line)] if len(line) else [], [line]
+
+    def categorical(span: range, features: list[int]) -> tuple[list[Found], list[Line]]:
+        some, classes = entries.slice(span.start, len(span)), level.problem.class_count
         codes = [ranks.codes[at][some["row"]] for at in features]
-        if features[0] in ranks.distinct:
-            return [_search_ordered(level, some, features, codes)]
         counts = count_categories(some, features, codes, level.width, level.centres, classes)
-        return search_counted_categories(level, counts)
+        return search_counted_categories(level, counts), []
 
-    classes = level.problem.class_count
+    others = [at for at in ranks.codes if at not in ranks.distinct]
+    size = _block_size(level, 1.0)
+    jobs = [partial(ordered, make) for make in makers]
+    jobs += [partial(categorical, *block) for block in _blocks(entries, others, size)]
     threaded = entries.height * len(ranks.codes) > THREADED_VALUES
-    kinds = [list(ranks.distinct), [at for at in ranks.codes if at not in ranks.distinct]]
-    blocks = list(_blocks(level, entries, kinds, threaded=threaded))
-    return [each for found in in_threads(run, blocks, worthwhile=threaded) for each in found]
+    results = in_threads(call, jobs, worthwhile=threaded)
+    return [f for found, _ in results for f in found], [n for _, lines in results for n in lines]
+
+
+def _sortings(level: Level, entries: pl.DataFrame, ranks: Ranks) -> list[Callable[[], Line]]:
+    blocks = _blocks(entries, list(ranks.distinct), _line_size(level, entries))
+    return [partial(sorted_line, entries, *block, ranks.codes) for block in blocks]
+
+
+def _line_size(level: Level, entries: pl.DataFrame) -> int:
+    return _block_size(level, len(level.buds) / max(1, entries.height))
+
+
+def _block_size(level: Level, tallies_per_value: float) -> int:
+    """A tally has a number for each class, which bounds a block where the classes are many."""
+    cells = max(1, level.problem.class_count) * tallies_per_value
+    return max(1, min(BLOCK_VALUES, int(BLOCK_CELLS / cells)))
 
 
 def _blocks(
-    level: Level, entries: pl.DataFrame, kinds: list[list[int]], *, threaded: bool
-) -> Iterator[tuple[pl.DataFrame, list[int]]]:
-    """Cut the level into runs of whole nodes, and those into a few features of one kind."""
+    entries: pl.DataFrame, features: list[int], size: int
+) -> Iterator[tuple[range, list[int]]]:
+    """Cut a level into runs of whole nodes, and a node too large for that into a few features."""
     slot, start = entries["slot"], 0
-    classes = level.problem.class_count
-    size = BLOCK_VALUES
-    if classes > FEW_CLASSES:
-        per_entry = classes * (1 if kinds[1] else len(level.buds) / max(1, entries.height))
-        size = max(1, min(size, int(BLOCK_CELLS / per_entry)))
-    while start < entries.height:
-        end = entries.height
-        if end - start > size:
-            end = slot.search_sorted(slot[start + size // 2], "right")
-        some = entries.slice(start, end - start)
-        for features in filter(None, kinds):
-            pieces = -(-len(features) * some.height // size)
-            if threaded and not all(kinds):
-                pieces += -pieces % pl.thread_pool_size()
-            step = -(-len(features) // pieces)
-            for first in range(0, len(features), step):
-                yield some, features[first : first + step]
+    while features and start < entries.height:
+        end = start + size // len(features)
+        end = slot.search_sorted(slot[end], "right") if end < entries.height else entries.height
+        pieces = max(1, round(len(features) * (end - start) / size))
+        step = -(-len(features) // pieces)
+        for first in range(0, len(features), step):
+            yield range(start, end), features[first : first + step]
         start = end
 
 
-def _search_ordered(
-    level: Level, entries: pl.DataFrame, features: list[int], codes: list[pl.Series]
+def _search_line(
+    level: Level, entries: pl.DataFrame, measures: dict[str, pl.Series], line: Line
 ) -> Found:
-    slot, classes = entries["slot"], level.problem.class_count
-    first, nodes = slot[0], slot[-1] - slot[0] + 1
-    groups = indices(nodes * len(features))
-    number = groups // nodes
-    feature = pl.Series(features, dtype=pl.UInt32)[number]
-    lanes = Lanes(level, (groups - number * nodes + first) * level.width + feature)
-    rank = stacked(codes)
-    group = indices(len(rank)) // entries.height * nodes + stacked([slot - first] * len(features))
-    measures = measures_of(entries, level.centres)
-    if any(level.problem.features[at].missing_rows for at in features):
-        lacking = where(rank == 0)
-        if len(lacking):
-            entry = lacking % entries.height
-            of_lacking = {name: values[entry] for name, values in measures.items()}
-            counts = count_classes([group[lacking]], entries[entry], of_lacking, classes)
-            lanes.missing = dense(counts, len(groups), classes)
-    cuts = sweep(lanes, group, rank, entries["target"], measures) + missing_cuts(lanes)
-    return Found(as_best(lanes, best_cuts(lanes, cuts)))
+    lane = entries["slot"][line.entry] * level.width + line.feature
+    lanes, group = Lanes(level, lane[starts_of_runs(lane)[:-1]]), lane.rle_id()
+    target = entries["target"]
+    if line.rank.min() == 0:
+        classes, lacking = level.problem.class_count, line.rank == 0
+        entry = line.entry.filter(lacking)
+        of_lacking = {name: values[entry] for name, values in measures.items()}
+        counts = count_classes([group.filter(lacking)], entries[entry], of_lacking, classes)
+        lanes.missing = dense(counts, len(lanes.lane), classes)
+        line, group = line.filter(~lacking), group.filter(~lacking)
+    sums = {name: values[line.entry] for name, values in measures.items()}
+    cuts = sweep(lanes, group, line.rank, target[line.entry], sums) + missing_cuts(lanes)
+    best = best_cuts(lanes, cuts)
+    after = narrowed(best["position"])
+    # A cut between missing and known values has position 0, and so gets rank 0 below it.
+    rank = stacked([indices(1), line.rank, indices(1)])
+    around = rank[after].cast(pl.UInt64) * RANKS + rank[after + 1].cast(pl.UInt64)
+    return Found(as_best(lanes, replaced(best, position=around)))
 
 
 CODES = 2**23

@@ -6,12 +6,10 @@ import polars as pl
 
 from plentropy.grow.cuts import SideTerms, score_cuts
 from plentropy.grow.level import Lanes
-from plentropy.grow.tally import Tally, changes, filled, indices, narrowed, running, stacked, where
+from plentropy.grow.tally import Tally, changes, filled, group_starts, indices, running, stacked, starts_of_runs, where
 from plentropy.measures.formulas import Criterion, summed
 
 FEW_CLASSES = 5
-RANKS = 2**32
-"""A cut's position is the rank below it × RANKS + the rank above it."""
 BOUNDARY_ROWS = 20_000
 
 
@@ -23,58 +21,41 @@ def sweep(
     measures: dict[str, pl.Series],
     before: Tally | None = None,
 ) -> list[pl.DataFrame]:
-    """Score the cuts of each group of entries. An entry of rank 0 is missing and is skipped.
+    """Score the cuts of entries that are sorted by group and rank, and all known.
 
-    `group` and `rank` may run several times through the entries, once per feature.
+    A cut's position is the number of entries before it.
     """
     problem = lanes.level.problem
     classes = problem.class_count
-    # Where all entries weigh the same, the class is all that has to travel through the sort.
-    payloads = max(1, len(target) if measures else classes)
-    payload = indices(len(target)) if measures else target
-    ranks = int(rank.max() or 0) + 1  # type: ignore[arg-type]
-    keys = (group.cast(pl.UInt64) * ranks + rank.cast(pl.UInt64)) * payloads
-    keys += stacked([payload.cast(pl.UInt64)] * (len(rank) // max(1, len(target)) or 1))
-    if lanes.missing is not None:
-        keys = keys.filter(rank > 0)
-    keys = keys.sort(multithreaded=False)
-
-    value = keys // payloads
-    payload = narrowed(keys - value * payloads)
-    group = narrowed(value // ranks)
-    starts = group.search_sorted(indices(len(lanes.lane) + 1))
-    differs = changes(value)
-    is_cut = differs & ~changes(group)
+    ends = changes(group)
+    starts = group_starts(group, len(lanes.lane))
+    differs = changes(rank)
+    is_cut = differs & ~ends
     if not measures and _only_boundaries_can_win(lanes) and len(is_cut) > 2:
-        is_cut &= changes(payload) | _beside_a_tie(differs)
+        is_cut &= changes(target) | _beside_a_tie(differs | ends)
     cut = where(is_cut)
-    cut_group = group[cut]
-    offset = cut_group.cast(pl.UInt64) * ranks
-    position = (value[cut] - offset) * RANKS + (value[cut + 1] - offset)
+    cut_group, position = group[cut], cut + 1
 
     def left_sum(values: pl.Series) -> pl.Series:
         return running(values, starts, cut, cut_group)
 
-    sums = {name: values[payload] for name, values in measures.items()}
-    counted = (cut + 1 - starts[cut_group]).cast(pl.Float64)
-    rows = left_sum(sums["rows"]) if "rows" in sums else counted
-    weight = left_sum(sums["weight"]) if "weight" in sums else rows
-    each = sums.get("weight", sums.get("rows"))
+    counted = (position - starts[cut_group]).cast(pl.Float64)
+    rows = left_sum(measures["rows"]) if "rows" in measures else counted
+    weight = left_sum(measures["weight"]) if "weight" in measures else rows
+    each = measures.get("weight", measures.get("rows"))
     side_terms = None
     if not classes:
-        amounts = [left_sum(sums["amount"])]
+        amounts = [left_sum(measures["amount"])]
+    elif classes > FEW_CLASSES:
+        amounts = []
+        side_terms = _class_by_class(problem.criterion, target, each, group, starts, cut)
     else:
-        label = target[payload].cast(pl.UInt32) if measures else payload
-        if classes > FEW_CLASSES:
-            amounts = []
-            side_terms = _class_by_class(problem.criterion, label, each, group, starts, cut)
-        else:
-            masks = [label == at for at in range(1, classes)]
-            amounts = [
-                left_sum(mask.cast(pl.UInt32) if each is None else each * mask.cast(pl.Float64))
-                for mask in masks
-            ]
-            amounts.insert(0, weight - summed(amounts) if amounts else weight)
+        members = [target] if classes == 2 else [target == at for at in range(1, classes)]
+        amounts = [
+            left_sum(member.cast(pl.UInt32) if each is None else each * member.cast(pl.Float64))
+            for member in members
+        ]
+        amounts.insert(0, weight - summed(amounts) if amounts else weight)
     left = Tally(amounts, weight, rows)
     return score_cuts(lanes, cut_group, left, position, before=before, side_terms=side_terms)
 
@@ -113,7 +94,7 @@ def _class_by_class(
     order = (packed % length).cast(pl.UInt32)
     cell = (packed // length).cast(pl.UInt32) * groups + group[order]
     run = cell.rle_id()
-    run_starts = stacked([indices(1), where(changes(cell)) + 1, filled(len(label), 1, pl.UInt32)])
+    run_starts = starts_of_runs(cell)
     each: pl.Series | float
     if weight is None:
         each, own = 1.0, (everywhere + 1 - run_starts[run]).cast(pl.Float64)

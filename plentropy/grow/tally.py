@@ -14,11 +14,12 @@ from plentropy.measures.formulas import ENTROPY, Amount, Criterion, Entropy, sum
 
 STREAMING_ROWS = 100_000
 SHORT = 4_096
+TRUE = pl.Series([True])
 
 
 @cache
 def _short_indices() -> pl.Series:
-    return pl.int_range(1 << 18, dtype=pl.UInt32, eager=True)
+    return pl.int_range(1 << 19, dtype=pl.UInt32, eager=True)
 
 
 def indices(length: int) -> pl.Series:
@@ -56,6 +57,19 @@ def changes(values: pl.Series) -> pl.Series:
     return values.slice(1) != values.slice(0, max(0, len(values) - 1))
 
 
+def starts_of_runs(values: pl.Series) -> pl.Series:
+    """Where each run of equal values starts, and then the length."""
+    if len(values) == 0:
+        return indices(1)
+    return where(stacked([TRUE, changes(values), TRUE]))
+
+
+def group_starts(group: pl.Series, groups: int) -> pl.Series:
+    """Where each of `groups` sorted groups starts, and then the length. Some may be empty."""
+    starts = starts_of_runs(group)
+    return starts if len(starts) == groups + 1 else group.search_sorted(indices(groups + 1))
+
+
 @cache
 def _entropy_terms() -> pl.Series:
     return ENTROPY.term(indices(1 << 16).cast(pl.Float64))
@@ -66,7 +80,7 @@ class _CountEntropy(Entropy):
 
     def term(self, total: Amount) -> Amount:
         table = _entropy_terms()
-        if isinstance(total, pl.Series) and (total < len(table)).all():
+        if isinstance(total, pl.Series) and (total.max() or 0) < len(table):  # type: ignore[operator]
             return table[narrowed(total)]
         return super().term(total)
 
@@ -136,7 +150,7 @@ def running(values: pl.Series, starts: pl.Series, at: pl.Series, group: pl.Serie
     `starts` holds each group's first position and then the length; `group` is that of each `at`.
     One global cumulative sum serves all groups, five times as fast as `cum_sum().over()`.
     """
-    zero = filled(0, 1, values.dtype)
+    zero = indices(1).cast(values.dtype)
     before = stacked([zero, values]).cum_sum()
     if values.dtype.is_integer():
         return (before[at + 1] - before[starts][group]).cast(pl.Float64)
@@ -202,7 +216,5 @@ def sparse(table: pl.DataFrame, classes: int) -> tuple[pl.Series, Tally]:
     position = table["key"] // width
     place = position.rle_id()
     packed = place * width + (table["key"] - position * width).cast(pl.UInt32)
-    occurring = position.filter(
-        filled(True, min(1, len(position)), pl.Boolean).append(changes(position))
-    )
+    occurring = position[starts_of_runs(position)[:-1]]
     return occurring, dense(table.with_columns(key=packed), len(occurring), classes)
