@@ -8,18 +8,20 @@ from itertools import accumulate
 import polars as pl
 
 from plentropy.grow import counting, scans
+from plentropy.grow.bar import Bar
+from plentropy.grow.binning import Binning
 from plentropy.grow.buds import Bud, Split, centres_of
 from plentropy.grow.categories import search_categories
-from plentropy.grow.cuts import RANKS, Found
-from plentropy.grow.encode import Binning
+from plentropy.grow.entries import select
 from plentropy.grow.level import Lanes, Level
-from plentropy.grow.policies import ByGain, choose, policy_for
+from plentropy.grow.policies import choose, policy_for
 from plentropy.grow.problem import Problem
-from plentropy.grow.refine import EDGE, Refinement
+from plentropy.grow.refine import Refinement
 from plentropy.grow.siblings import LevelCounts
-from plentropy.grow.sorted_search import search_counted_categories
-from plentropy.grow.stores.memory import Store
-from plentropy.grow.tally import Tally, added, dense, indices, where
+from plentropy.grow.sorted_search import count_categories, search_counted_categories
+from plentropy.grow.stores.memory import Part, Store
+from plentropy.grow.tally import Tally, added, as_tally, expanded, indices, outer, where
+from plentropy.measures.formulas import summed
 
 DENSE_CATEGORIES = 256
 TABLE_CELLS = 1 << 21
@@ -33,9 +35,10 @@ class BinnedRouter:
 
     def route(self, slots: list[int], splits: list[Split]) -> None:
         per_part = self.store.update(scans.route, slots, splits, self.multiway)
-        for split, pairs in zip(splits, zip(*per_part, strict=True), strict=True):
-            split.lower = max((low for low, _ in pairs if low is not None), default=None)
-            split.upper = min((high for _, high in pairs if high is not None), default=None)
+        for split, answers in zip(splits, zip(*per_part, strict=True), strict=True):
+            if pairs := [pair for pair in answers if pair]:
+                split.lower = max((low for low, _ in pairs if low is not None), default=None)
+                split.upper = min((high for _, high in pairs if high is not None), default=None)
 
 
 class BinnedSearch(BinnedRouter):
@@ -54,10 +57,8 @@ class BinnedSearch(BinnedRouter):
         self.layout = counting.Layout(
             dict(zip(sizes, offsets, strict=True)), steps, sizes, width, problem.class_count
         )
-        self.feature_at = pl.Series([at for at in sizes for _ in range(sizes[at])], dtype=pl.UInt32)
-        self.bin_at = pl.Series(
-            [n for size in sizes.values() for n in range(size)], dtype=pl.UInt32
-        )
+        self.ordered = _Stretches(self.layout, [at for at in sizes if binnings[at]], skip=1)
+        self.categorical = _Stretches(self.layout, [at for at in sizes if not binnings[at]], skip=0)
         self.counts = LevelCounts(width, subtracts=problem.whole_rows)
 
     def find(self, buds: Sequence[Bud]) -> list[tuple[Bud, Split]]:
@@ -65,54 +66,74 @@ class BinnedSearch(BinnedRouter):
         step = max(1, TABLE_CELLS // max(1, self.layout.width * max(1, self.layout.classes)))
         chosen = []
         for start in range(0, len(buds), step):
-            level = Level(self.problem, buds[start : start + step])
-            tally = self.counts.of(level.buds, self._count) if self.layout.width else None
-            chosen += self._choose(level, tally)
+            chosen += self._choose(Level(self.problem, buds[start : start + step]))
         return chosen
 
     def _count(self, buds: Sequence[Bud]) -> Tally:
         slots, centres = [bud.slot for bud in buds], centres_of(buds, self.problem)
-        table = added(self.store.map(counting.count, slots, centres, self.layout))
-        return dense(table, len(buds) * self.layout.width, self.layout.classes)
+        table = summed(self.store.map(counting.count, slots, centres, self.layout))
+        return as_tally(table, self.layout.classes)
 
-    def _choose(self, level: Level, tally: Tally | None) -> list[tuple[Bud, Split]]:
+    def _choose(self, level: Level) -> list[tuple[Bud, Split]]:
         policy, found = policy_for(level), []
         slots = [bud.slot for bud in level.buds]
         for feature in self.wide:
             arguments = slots, level.centres, feature, level.width, self.layout.classes
             found += search_counted_categories(
-                level, added(self.store.map(counting.count_wide, *arguments))
+                level, added(self.store.map(_count_wide, *arguments))
             )
-        values = {}
-        if tally is not None:
-            at = where(tally.rows > 0)
-            place = at % self.layout.width
-            feature_at, bins = self.feature_at[place], self.bin_at[place]
-            lane = at // self.layout.width * level.width + feature_at
-            ordered = self.problem.ordered[feature_at]
-            pick = where(~ordered)
-            found += search_categories(level, lane[pick], bins[pick], tally[at[pick]])
-            if len(pick := where(ordered & (bins > 0))):
-                refinement = self._refinement(policy, tally, found)
-                owner = refinement.lanes.lane.search_sorted(lane[pick])
-                found.append(refinement.search(owner, bins[pick], tally[at[pick]]))
-                values = refinement.values
+        if self.layout.width:
+            tally = self.counts.of(level.buds, self._count)
+        if len(self.categorical.features):
+            owner, codes, own = self.categorical.occupied(tally)
+            found += search_categories(level, self.categorical.lanes(level)[owner], codes, own)
+        if len(self.ordered.features):
+            missing = tally[self.ordered.firsts(len(slots))]
+            lanes = Lanes(level, self.ordered.lanes(level), missing if missing.rows.sum() else None)
+            bar = Bar(policy, lanes)
+            for rivals in found:
+                bar.meet(rivals.best)
+            refinement = Refinement(self.store, self.binnings, bar)
+            found.append(refinement.search(*self.ordered.occupied(tally)))
         chosen = []
         for slot, position, split in choose(policy, found):
-            if self.binnings[split.feature] and position % RANKS in (0, EDGE):
-                split.bin = position // RANKS
-            elif self.binnings[split.feature]:
-                split.lower = values[slot * level.width + split.feature, position]
+            if self.binnings[split.feature]:
+                refinement.place(split, slot * level.width + split.feature, position)
             chosen.append((level.buds[slot], split))
         return chosen
 
-    def _refinement(self, policy: ByGain, tally: Tally, rivals: list[Found]) -> Refinement:
-        level = policy.level
-        features = [at for at in self.layout.offsets if self.binnings[at]]
-        offsets = pl.Series([self.layout.offsets[at] for at in features], dtype=pl.UInt32)
-        number = indices(len(level.buds) * len(features))
-        slot, which = number // len(features), number % len(features)
-        lanes = Lanes(level, slot * level.width + pl.Series(features, dtype=pl.UInt32)[which])
-        missing = tally[slot * self.layout.width + offsets[which]]
-        lanes.missing = missing if missing.rows.sum() else None
-        return Refinement(self.store, self.layout, self.binnings, policy, lanes, rivals)
+
+class _Stretches:
+    """Where some features lie in a level's count table. Their first `skip` bins are left out."""
+
+    def __init__(self, layout: counting.Layout, features: list[int], *, skip: int) -> None:
+        self.width = layout.width
+        self.features = pl.Series(features, dtype=pl.UInt32)
+        self.offsets = pl.Series([layout.offsets[at] for at in features], dtype=pl.UInt32)
+        lengths = pl.Series([layout.sizes[at] - skip for at in features], dtype=pl.UInt32)
+        self.number, within = expanded(lengths)
+        self.bins = within + skip
+        self.places = self.offsets[self.number] + self.bins
+
+    def lanes(self, level: Level) -> pl.Series:
+        return outer(indices(len(level.buds)) * level.width, self.features)
+
+    def firsts(self, nodes: int) -> pl.Series:
+        return outer(indices(nodes) * self.width, self.offsets)
+
+    def occupied(self, tally: Tally) -> tuple[pl.Series, pl.Series, Tally]:
+        """For each bin that holds rows: the place of its lane in `lanes`, the bin, and its tally."""
+        at = outer(indices(len(tally.rows) // self.width) * self.width, self.places)
+        cell = where(tally.rows[at] > 0)
+        node = cell // len(self.places)
+        place = cell - node * len(self.places)
+        return node * len(self.features) + self.number[place], self.bins[place], tally[at[cell]]
+
+
+def _count_wide(
+    part: Part, slots: list[int], centres: pl.Series | None, feature: int, width: int, classes: int
+) -> pl.DataFrame:
+    """Count a feature that has too many categories for a dense table."""
+    entries = select(part.entries, slots)
+    codes = part.columns.values[feature][entries["row"]]
+    return count_categories(entries, [feature], [codes], width, centres, classes)

@@ -12,7 +12,7 @@ from plentropy.measures.formulas import TINY, Criterion, summed
 def could_reach(
     lanes: Lanes, owner: pl.Series, before: Tally, own: Tally, needed: pl.Series
 ) -> pl.Series:
-    """Whether each bin might hold a cut that gains `needed`. `owner` is its place in `lanes`."""
+    """The places of the bins that might hold a cut which gains what its lane has `needed`."""
     problem = lanes.level.problem
     criterion, least = problem.criterion, lanes.least_rows
     hopeful = filled(False, len(owner), pl.Boolean)
@@ -23,7 +23,7 @@ def could_reach(
             # An empty side keeps a trace of rounding in its sum, which must not be divided by 0.
             trace = whole.weight[owner] * 1e-15
             left, right = (Tally(s.amounts, s.weight.abs() + trace, s.rows) for s in (left, right))
-        affordable = whole.cost(criterion)[owner] - needed
+        affordable = (whole.cost(criterion) - needed)[owner]
         # Cost is concave, so adding the bin's rows to either side cannot lower it.
         outside = left.cost(criterion) + right.cost(criterion)
         if own.squares is not None:
@@ -33,7 +33,7 @@ def could_reach(
         least_cost = _least_error if problem.plan.regression else _least_impurity
         cost = least_cost(criterion, left[at], own[at], right[at])
         hopeful.scatter(at.filter(~(cost > affordable[at]) | cost.is_nan()), True)
-    return hopeful
+    return where(hopeful)
 
 
 def _least_impurity(criterion: Criterion, left: Tally, own: Tally, right: Tally) -> pl.Series:

@@ -12,8 +12,9 @@ import polars as pl
 from plentropy.grow.entries import count_classes, measures_of, select, weight_of
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import Part, Store
-from plentropy.grow.tally import added, count_by, floats, sparse
+from plentropy.grow.tally import added, floats, sparse
 from plentropy.measures.formulas import ENTROPY
+from plentropy.measures.histogram import count_by
 from plentropy.nodes.model import Node
 
 ROUNDING = 1e-12
@@ -34,7 +35,7 @@ class Split:
     rank: int = 0
     """Where rows are routed by rank: the last one that goes left."""
     bin: int | None = None
-    """Where rows are routed by bin: the last fine bin that goes left."""
+    """Where rows are routed by bin: the fine bin of `lower`, or any up to that of `upper`."""
     codes: tuple[list[int], list[int]] | None = None
     """The categories on each side of a subset split."""
 

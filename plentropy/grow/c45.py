@@ -12,7 +12,7 @@ from plentropy.grow.buds import Bud, describe
 from plentropy.grow.entries import replaced, spans
 from plentropy.grow.loop import divide
 from plentropy.grow.sorted_search import SortedSearch
-from plentropy.grow.tally import indices
+from plentropy.grow.tally import expanded
 from plentropy.measures.formulas import C45_EPSILON
 from plentropy.nodes.conditions import as_float32
 from plentropy.nodes.model import breadth_first
@@ -93,7 +93,7 @@ class Pruner:
         places = [self.held[bud] for bud in buds]
         pieces = [frame.slice(start, length) for frame, start, length in places]
         lengths = pl.Series([length for _, _, length in places], dtype=pl.UInt32)
-        slot = indices(len(buds)).repeat_by(lengths).explode()
+        slot = expanded(lengths)[0]
         entries = replaced(pl.concat(pieces, rechunk=True), slot=slot)
         return self._send([_heaviest(bud) for bud in buds], entries)
 

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, product
+from functools import cached_property
+from itertools import accumulate
 
 import polars as pl
 
 from plentropy.grow.entries import measures_of, select
-from plentropy.grow.sorted_search import count_categories
 from plentropy.grow.stores.memory import Part
-from plentropy.grow.tally import counted
+from plentropy.grow.tally import expanded, indices, outer
+from plentropy.measures.histogram import histogram
 from plentropy.parallel import in_threads
 
-JOINT_CELLS = 1_024
-ROWS_PER_JOINT_CELL = 64
-COUNTED_VALUES = 1 << 24
+JOINT_CELLS = 1 << 15
+ROWS_PER_JOINT_CELL = 3
+ROWS_PER_HASHED_CELL = 64
+"""Sums of weights or targets go through a hash table, where a cell costs far more."""
+BLOCK_KEYS = 1 << 19
+"""Keys are made in blocks of about this many, which stay in the cache."""
 
 
 @dataclass(frozen=True)
@@ -29,82 +34,97 @@ class Layout:
     width: int
     classes: int
 
+    @cached_property
+    def _stretches(self) -> tuple[pl.Series, pl.Series]:
+        """For each place in a row, its feature's offset and size."""
+        sizes = pl.Series(list(self.sizes.values()), dtype=pl.UInt32)
+        feature, within = expanded(sizes)
+        return indices(self.width) - within, sizes[feature]
+
+    def by_set(self, sets: int) -> pl.Series:
+        """The order that turns tables of one feature each into a row for each set."""
+        offset, size = self._stretches
+        cell = indices(sets * self.width)
+        own_set = cell // self.width
+        place = cell - own_set * self.width
+        return (offset * (sets - 1))[place] + place + size[place] * own_set
+
 
 def count(part: Part, slots: list[int], centres: pl.Series | None, layout: Layout) -> pl.DataFrame:
-    """Count the entries of some nodes by node, feature, coarse bin and class."""
+    """Count the entries of some nodes: one row per class, node, feature and coarse bin."""
     entries = select(part.entries, slots)
-    rows, measures = entries["row"], measures_of(entries, centres, squares=True)
-    classes = max(1, layout.classes)
-    bundles = _bundles(layout, entries.height // (len(slots) * classes * ROWS_PER_JOINT_CELL))
-    # A node's stretch of keys holds its row of the count table, then the bundles' joint cells.
-    sizes = [math.prod(layout.sizes[at] for at in each) * (len(each) > 1) for each in bundles]
-    *starts, stretch = accumulate(sizes, initial=layout.width)
-    base = entries["slot"] * (stretch * classes)
+    measures = measures_of(entries, centres, squares=True)
+    # A set is the entries of one class in one node.
+    sets, own_set = len(slots) * max(1, layout.classes), entries["slot"]
     if layout.classes:
-        base += entries["target"].cast(pl.UInt32)
+        own_set = entries["target"].cast(pl.UInt32) * len(slots) + own_set
+    affordable = (
+        entries.height // sets // (ROWS_PER_HASHED_CELL if measures else ROWS_PER_JOINT_CELL)
+    )
+    bundles = _bundles(layout, min(JOINT_CELLS, affordable))
 
-    def keyed(bundle: list[int], start: int) -> pl.LazyFrame:
-        # The keys are made inside the query, a morsel at a time, so they never leave the cache.
-        bins = {str(at): part.columns.bins[at][rows] for at in bundle}
-        cell = pl.col(str(bundle[0])) // layout.steps[bundle[0]]
-        for at in bundle[1:]:
-            cell = cell * layout.sizes[at] + pl.col(str(at)) // layout.steps[at]
-        offset = start if len(bundle) > 1 else layout.offsets[bundle[0]]
-        key = cell.cast(pl.UInt32) * classes + (pl.col("base") + offset * classes)
-        return (
-            pl.DataFrame({**bins, "base": base, **measures})
-            .lazy()
-            .select(key.alias("key"), *measures)
-        )
+    def counted(some: list[list[int]]) -> dict[int, pl.DataFrame]:
+        sizes = [_cells(bundle, layout) for bundle in some]
+        *firsts, length = accumulate((sets * size for size in sizes), initial=0)
+        keys = [
+            _joint_cell(part, bundle, entries["row"].slice(start, BLOCK_KEYS), layout)
+            + (own_set.slice(start, BLOCK_KEYS) * size + first)
+            for bundle, size, first in zip(some, sizes, firsts, strict=True)
+            for start in range(0, max(1, entries.height), BLOCK_KEYS)
+        ]
+        sums = {name: pl.concat([each] * len(some)) for name, each in measures.items()}
+        joint = histogram(pl.concat(keys), length, sums)
+        return {
+            at: table
+            for bundle, size, first in zip(some, sizes, firsts, strict=True)
+            for at, table in _by_feature(joint.slice(first, sets * size), bundle, layout)
+        }
 
-    def block(numbers: range) -> pl.DataFrame:
-        queries = [keyed(bundles[number], starts[number]) for number in numbers]
-        return counted(pl.concat(queries), list(measures), entries.height * len(queries))
+    step = BLOCK_KEYS // max(1, entries.height)
+    step = max(1, min(step, -(-len(bundles) // pl.thread_pool_size())))
+    jobs = [bundles[at : at + step] for at in range(0, len(bundles), step)]
+    tables = {at: table for each in in_threads(counted, jobs) for at, table in each.items()}
+    return pl.concat([tables[at] for at in layout.sizes], rechunk=True)[layout.by_set(sets)]
 
-    step = max(1, COUNTED_VALUES // max(1, entries.height))
-    step = min(step, -(-len(bundles) // pl.thread_pool_size()))
-    numbers = range(len(bundles))
-    table = pl.concat(in_threads(block, (numbers[at : at + step] for at in numbers[::step])))
-    return table if stretch == layout.width else _unbundled(table, layout, bundles, starts, stretch)
+
+def _cells(bundle: list[int], layout: Layout) -> int:
+    return math.prod(layout.sizes[at] for at in bundle)
+
+
+def _joint_cell(part: Part, bundle: list[int], rows: pl.Series, layout: Layout) -> pl.Series:
+    def coarse(at: int) -> pl.Series:
+        bins, step = part.columns.bins[at][rows].cast(pl.UInt16), layout.steps[at]
+        return bins if step == 1 else bins // step
+
+    cell = coarse(bundle[0])
+    for at in bundle[1:]:
+        cell = cell * layout.sizes[at] + coarse(at)
+    return cell.cast(pl.UInt32)
 
 
 def _bundles(layout: Layout, cells: int) -> list[list[int]]:
-    """Few-valued features share one key, so that one pass over the rows counts them all."""
-    bundles: list[list[int]] = []
-    size = math.inf
-    for at in sorted(layout.sizes, key=layout.sizes.__getitem__):
-        size *= layout.sizes[at]
-        if size > min(cells, JOINT_CELLS):
-            bundles.append([])
-            size = layout.sizes[at]
-        bundles[-1].append(at)
+    """Features share one key where the rows are many, so that one pass counts them all."""
+    waiting = sorted(layout.sizes, key=layout.sizes.__getitem__, reverse=True)
+    bundles = []
+    for number, at in enumerate(waiting):
+        bundles.append([at])
+        while number + 1 < len(waiting) and _cells([*bundles[-1], waiting[-1]], layout) <= cells:
+            bundles[-1].append(waiting.pop())
     return bundles
 
 
-def _unbundled(
-    table: pl.DataFrame, layout: Layout, bundles: list[list[int]], starts: list[int], stretch: int
-) -> pl.DataFrame:
-    """Add each joint cell to the bin that it stands for in each of its features."""
-    cells, places = list(range(layout.width)), list(range(layout.width))
-    for bundle, start in zip(bundles, starts, strict=True):
-        bins = [range(layout.offsets[at], layout.offsets[at] + layout.sizes[at]) for at in bundle]
-        for cell, own in enumerate(product(*bins) if len(bundle) > 1 else (), start):
-            cells += [cell] * len(own)
-            places += own
-    meaning = pl.LazyFrame(
-        {"cell": cells, "place": places}, {"cell": pl.UInt32, "place": pl.UInt32}
-    )
-    classes, key = max(1, layout.classes), pl.col("key")
-    position = key // classes
-    own_key = (position // stretch * layout.width + pl.col("place")) * classes + key % classes
-    joined = table.lazy().with_columns(cell=position % stretch).join(meaning, "cell")
-    return counted(joined.with_columns(key=own_key), table.columns[1:], table.height)
+def _by_feature(
+    joint: pl.DataFrame, bundle: list[int], layout: Layout
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    """Peel a bundle's features off its joint counts, the last one first."""
+    for number in range(len(bundle) - 1, 0, -1):
+        size, rest = layout.sizes[bundle[number]], _cells(bundle[:number], layout)
+        turned = outer(indices(size), indices(rest) * size)
+        turned = outer(indices(joint.height // len(turned)) * len(turned), turned)
+        yield bundle[number], pl.DataFrame([_run_sums(each[turned], rest) for each in joint])
+        joint = pl.DataFrame([_run_sums(each, size) for each in joint])
+    yield bundle[0], joint
 
 
-def count_wide(
-    part: Part, slots: list[int], centres: pl.Series | None, feature: int, width: int, classes: int
-) -> pl.DataFrame:
-    """Count a feature that has too many categories for a dense table."""
-    entries = select(part.entries, slots)
-    codes = part.columns.values[feature][entries["row"]]
-    return count_categories(entries, [feature], [codes], width, centres, classes)
+def _run_sums(values: pl.Series, length: int) -> pl.Series:
+    return values.reshape((-1, length)).arr.sum()

@@ -102,14 +102,10 @@ def missing_cuts(lanes: Lanes) -> list[pl.DataFrame]:
     return score_cuts(plain, group, lanes.missing[group], position, ordered=False)
 
 
-def near_best(
-    group: pl.Series, score: pl.Series, tolerance: pl.Series
-) -> tuple[pl.Series, pl.Series]:
-    """The places of the scores tied with their group's best, and that best. Groups are sorted."""
-    best = pl.DataFrame({"group": group.set_sorted(), "score": score}).select(_GROUP_BEST)
-    top = best.to_series()
-    near = where(score >= top - tolerance[group])
-    return near, top[near]
+def group_best(group: pl.Series, score: pl.Series) -> pl.Series:
+    """For each score, the best of its group. Groups are sorted."""
+    table = pl.DataFrame({"group": group.set_sorted(), "score": score})
+    return table.select_seq(_GROUP_BEST).to_series()
 
 
 _GROUP_BEST = pl.col("score").max().over("group")
@@ -122,11 +118,12 @@ def first_best(
 
     With `scanning`, C4.5's: go through in order from a score of 0, and switch only when beaten.
     """
-    near, top = near_best(group, score, tolerance)
+    top = group_best(group, score)
+    near = where(score >= top - tolerance[group])
     if len(near) == 0:
         return near
     is_first = stacked([TRUE, changes(group[near])])
-    winners, top = near.filter(is_first), top.filter(is_first)
+    winners, top = near.filter(is_first), top[near].filter(is_first)
     if not scanning:
         return winners
     margin = tolerance[group[winners]]
@@ -148,8 +145,17 @@ def best_cuts(lanes: Lanes, tables: list[pl.DataFrame]) -> pl.DataFrame:
     tolerance = level.tolerance[lanes.slot]
     cuts = tables[0]
     if len(tables) > 1:
-        near = [table[near_best(table["group"], table["gain"], tolerance)[0]] for table in tables]
-        cuts = pl.concat(near, how="vertical_relaxed").sort("group", "position", ~pl.col("missing_left"))
+        near = [
+            table.filter(
+                table["gain"] >= group_best(*table["group", "gain"]) - tolerance[table["group"]]
+            )
+            if table.height > 2 * len(tolerance)
+            else table
+            for table in tables
+        ]
+        cuts = pl.concat(near, how="vertical_relaxed").sort(
+            "group", "position", ~pl.col("missing_left")
+        )
     group = cuts["group"]
     best = cuts[first_best(group, cuts["gain"], tolerance, scanning=level.problem.is_c45)]
     if not level.problem.is_c45:

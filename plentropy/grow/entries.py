@@ -12,8 +12,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from plentropy.errors import LimitError
-from plentropy.grow.tally import count_by, filled, indices, stacked, where
+from plentropy.grow.tally import filled, indices, stacked, where
 from plentropy.limits import MAX_FRACTIONS
+from plentropy.measures.histogram import count_by, histogram
 
 SLICED_ROWS = 4_000
 """Nodes this large on average are quicker to slice out than to mask."""
@@ -117,6 +118,18 @@ def measures_of(
         if squares:
             measures["squares"] = measures["amount"] * residual
     return measures
+
+
+def class_histogram(
+    position: pl.Series,
+    length: int,
+    target: pl.Series,
+    measures: dict[str, pl.Series],
+    classes: int,
+) -> pl.DataFrame:
+    """Count by class and position, in the form that `as_tally` takes."""
+    keys = target.cast(pl.UInt32) * length + position if classes else position
+    return histogram(keys, length * max(1, classes), measures)
 
 
 def count_classes(

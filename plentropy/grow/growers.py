@@ -9,9 +9,9 @@ from functools import partial
 
 from plentropy.grow import c45
 from plentropy.grow.binned_search import BinnedRouter, BinnedSearch
+from plentropy.grow.binning import Binning
 from plentropy.grow.branches import snap_to_values
 from plentropy.grow.buds import Bud, Split, describe
-from plentropy.grow.encode import Binning
 from plentropy.grow.entries import with_rows
 from plentropy.grow.loop import Growth, divide
 from plentropy.grow.query import QuerySearch

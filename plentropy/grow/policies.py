@@ -39,6 +39,8 @@ class ByGain:
     """ID3, and CART as in the textbook: the largest gain wins."""
 
     scanning = False
+    compares_gains = True
+    """Whether a good cut in one feature rules out the lesser cuts of the others."""
 
     def __init__(self, level: Level) -> None:
         self.level = level
@@ -50,19 +52,29 @@ class ByGain:
 
     def scored(self, best: pl.DataFrame) -> pl.DataFrame:
         """Add "score", which is −inf for a split that may not be made."""
-        best = self.compare(best, self.level.slot_of(best["lane"]))
-        if not self.least_gain:
-            return best
         slot = self.level.slot_of(best["lane"])
+        best = self.compare(best, slot)
+        return replaced(best, score=self.barred(slot, best["gain"], best["score"]))
+
+    def barred(self, slot: pl.Series, gain: pl.Series, score: pl.Series) -> pl.Series:
+        if not self.least_gain:
+            return score
         least = (self.level.total.weight * self.least_gain - self.level.cost * TIE)[slot]
-        return replaced(best, score=best["score"].set(best["gain"] < least, -math.inf))
+        return score.set(gain < least, -math.inf)
 
     def compare(self, best: pl.DataFrame, slot: pl.Series) -> pl.DataFrame:
-        return replaced(best, score=best["gain"])
+        price = self.price(best["lane"], best["missing"], best["options"])
+        return replaced(best, price=price, score=self.worth(slot, best["gain"]) - price)
 
-    def gain_needed(self, lanes: pl.DataFrame, score: pl.Series) -> pl.Series:
-        """A gain that each lane must reach to equal `score`."""
-        return score
+    def price(self, lane: pl.Series, missing: pl.Series, options: pl.Series) -> pl.Series:
+        return filled(0.0, len(lane), pl.Float64)
+
+    def worth(self, slot: pl.Series, gain: pl.Series) -> pl.Series:
+        """A gain in the unit of prices."""
+        return gain
+
+    def gain_for(self, slot: pl.Series, worth: pl.Series) -> pl.Series:
+        return worth
 
 
 class ByProfit(ByGain):
@@ -74,17 +86,20 @@ class ByProfit(ByGain):
         regression = level.problem.plan.regression
         self.tolerance = (self.ledger.rows if regression else self.ledger.bits) * TIE
 
-    def compare(self, best: pl.DataFrame, slot: pl.Series) -> pl.DataFrame:
-        price = self.ledger.price(best["lane"], best["missing"], best["options"])
-        return replaced(best, price=price, score=self.ledger.saving(slot, best["gain"]) - price)
+    def price(self, lane: pl.Series, missing: pl.Series, options: pl.Series) -> pl.Series:
+        return self.ledger.price(lane, missing, options)
 
-    def gain_needed(self, lanes: pl.DataFrame, score: pl.Series) -> pl.Series:
-        price = self.ledger.price(lanes["lane"], lanes["missing"], lanes["options"])
-        return self.ledger.gain_for(self.level.slot_of(lanes["lane"]), score + price)
+    def worth(self, slot: pl.Series, gain: pl.Series) -> pl.Series:
+        return self.ledger.saving(slot, gain)
+
+    def gain_for(self, slot: pl.Series, worth: pl.Series) -> pl.Series:
+        return self.ledger.gain_for(slot, worth)
 
 
 class ByRatio(ByGain):
     """Gain over split information. It ranks features only, so each needs its own best cut."""
+
+    compares_gains = False
 
     def __init__(self, level: Level) -> None:
         super().__init__(level)
@@ -92,9 +107,6 @@ class ByRatio(ByGain):
 
     def compare(self, best: pl.DataFrame, slot: pl.Series) -> pl.DataFrame:
         return replaced(best, score=gain_ratios(self.level, best))
-
-    def gain_needed(self, lanes: pl.DataFrame, score: pl.Series) -> pl.Series:
-        return filled(-math.inf, lanes.height, pl.Float64)
 
 
 class C45(ByRatio):

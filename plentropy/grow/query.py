@@ -16,7 +16,8 @@ from plentropy.grow.plan import Plan
 from plentropy.grow.policies import choose, policy_for
 from plentropy.grow.problem import Problem, make_problem
 from plentropy.grow.ranking import RANKING, ranked_splits
-from plentropy.grow.sorted_search import Ranks, SortedSearch, search
+from plentropy.grow.ranks import Ranks
+from plentropy.grow.sorted_search import SortedSearch, search
 from plentropy.grow.stores.memory import MemoryStore, Part
 from plentropy.grow.survey import distinct_values, survey, usable
 from plentropy.grow.tally import filled, indices

@@ -13,7 +13,7 @@ from plentropy.grow.cuts import Found
 from plentropy.grow.level import Level
 from plentropy.grow.policies import compete, gain_ratios, policy_for, splits_of
 from plentropy.grow.problem import Feature, Problem
-from plentropy.grow.sorted_search import Ranks
+from plentropy.grow.ranks import Ranks
 from plentropy.nodes.conditions import in_words
 
 RANKING = pl.Schema(

@@ -2,112 +2,120 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from itertools import pairwise
+from typing import Any
 
 import polars as pl
 
 from plentropy.grow.buds import Split
-from plentropy.grow.counting import Layout
-from plentropy.grow.entries import count_classes, descend, measures_of, replaced, select, spans
+from plentropy.grow.entries import class_histogram, descend, measures_of, select, spans
 from plentropy.grow.stores.memory import Part
-from plentropy.grow.tally import filled, indices, stacked
+from plentropy.grow.tally import filled, indices, stacked, starts_of_runs, where
 from plentropy.parallel import in_threads
 
-Result = TypeVar("Result")
+THREADED_ROWS = 50_000
+"""Per node. Below it, threads wait for each other longer than they work."""
+Neighbours = tuple[Any, Any]
 
 
-def _in_cells(
-    part: Part,
-    slots: list[int],
-    cells: pl.DataFrame,
-    layout: Layout,
-    fine: bool,
-    use: Callable[[int, pl.DataFrame], Result],
-) -> list[Result]:
-    """Call `use` with each feature and its entries in `cells` (cell, slot, feature, bin)."""
-    entries = select(part.entries, slots)
-    starts, ends = (bound.to_list() for bound in spans(entries, range(len(slots))))
-    columns = indices(entries.height), entries["row"], entries["slot"]
+def _in_bins(
+    part: Part, slots: list[int], wanted: pl.DataFrame, values: bool
+) -> list[pl.DataFrame]:
+    """Per feature, the entries in the fine bins `wanted` (slot, feature, bin; in lane order).
 
-    def of(wanted: pl.DataFrame) -> Result:
-        feature = wanted["feature"][0]
-        step = layout.steps[feature]
-        unit = 1 if fine else step
-        width = layout.sizes[feature] * step // unit
-        lookup = filled(0, len(slots) * width, pl.UInt32)
-        lookup.scatter(wanted["slot"] * width + wanted["bin"] // unit, wanted["cell"] + 1)
-        nodes = list(dict.fromkeys(wanted["slot"].to_list()))
-        at, row, slot = (
-            whole
-            if len(nodes) == len(slots)
-            else stacked([whole.slice(starts[n], ends[n] - starts[n]) for n in nodes])
-            for whole in columns
-        )
-        bins = part.columns.bins[feature][row]
-        cell = lookup[slot * width + (bins // unit if unit > 1 else bins).cast(pl.UInt32)]
-        hit = cell > 0
-        inside = entries[at.filter(hit)]
-        return use(feature, replaced(inside, cell=cell.filter(hit) - 1, bin=bins.filter(hit)))
+    The column "wanted" gives the row of `wanted`, and "slot" is the place in `slots`.
+    """
+    starts, ends = (bound.to_list() for bound in spans(part.entries, slots))
+    columns = part.entries.drop("slot").to_dict()
+    slot, feature, wanted_bin = wanted["slot"], wanted["feature"], wanted["bin"]
+    numbers = indices(wanted.height) + 1
+    lanes = defaultdict(list)
+    lane = slot.cast(pl.UInt64) * 2**32 + feature.cast(pl.UInt64)
+    for first, end in pairwise(starts_of_runs(lane).to_list()):
+        lanes[feature[first]].append((slot[first], first, end - first))
 
-    return in_threads(of, cells.partition_by("feature"))
+    def of(at: int) -> pl.DataFrame:
+        all_bins, pieces = part.columns.bins[at], defaultdict(list)
+        for node, first, length in lanes[at]:
+            span = starts[node], ends[node] - starts[node]
+            bins, own = all_bins[columns["row"].slice(*span)], wanted_bin.slice(first, length)
+            lookup = filled(0, max(bins.max() or 0, own[-1]) + 1, pl.UInt32)
+            number = lookup.scatter(own, numbers.slice(first, length))[bins]
+            inside = number > 0
+            pieces["wanted"].append(number.filter(inside))
+            for name, each in columns.items():
+                pieces[name].append(each.slice(*span).filter(inside))
+        found = {name: stacked(each) for name, each in pieces.items()}
+        found["wanted"] -= 1
+        found["slot"] = slot[found["wanted"]]
+        if values:
+            found["value"] = part.columns.values[at][found["row"]]
+        return pl.DataFrame(found)
+
+    return in_threads(of, lanes, worthwhile=sum(ends) - sum(starts) > THREADED_ROWS * len(slots))
 
 
 def count_finer(
-    part: Part, slots: list[int], centres: pl.Series | None, cells: pl.DataFrame, layout: Layout
+    part: Part, slots: list[int], centres: pl.Series | None, wanted: pl.DataFrame, classes: int
 ) -> pl.DataFrame:
-    """Count the entries of some coarse bins by fine bin and class."""
-    stride = max(layout.steps.values())
-
-    def of(feature: int, inside: pl.DataFrame) -> pl.DataFrame:
-        within = (inside["bin"] % layout.steps[feature]).cast(pl.UInt64)
-        place = inside["cell"].cast(pl.UInt64) * stride + within
-        measures = measures_of(inside, centres, squares=True)
-        return count_classes([place], inside, measures, layout.classes)
-
-    return pl.concat(_in_cells(part, slots, cells, layout, False, of))
+    """Count the entries of some fine bins: one row per class and bin."""
+    inside = pl.concat(_in_bins(part, slots, wanted, values=False), rechunk=False)
+    measures = measures_of(inside, centres, squares=True)
+    return class_histogram(inside["wanted"], wanted.height, inside["target"], measures, classes)
 
 
-def fetch(
-    part: Part, slots: list[int], cells: pl.DataFrame, layout: Layout, fine: bool
-) -> list[pl.DataFrame]:
-    """Per feature, the entries of some bins with their values."""
-
-    def with_values(feature: int, inside: pl.DataFrame) -> pl.DataFrame:
-        return replaced(inside, value=part.columns.values[feature][inside["row"]]).drop(
-            "row", "bin"
-        )
-
-    return _in_cells(part, slots, cells, layout, fine, with_values)
+def fetch(part: Part, slots: list[int], wanted: pl.DataFrame) -> list[pl.DataFrame]:
+    """The entries of some fine bins with their values, in one table per type of value."""
+    by_dtype = defaultdict(list)
+    for table in _in_bins(part, slots, wanted, values=True):
+        by_dtype[table["value"].dtype].append(table)
+    return [pl.concat(tables, rechunk=True) for tables in by_dtype.values()]
 
 
 def route(
     part: Part, slots: list[int], splits: Sequence[Split], multiway: bool
-) -> list[tuple[Any, Any]]:
-    """Send entries down. Return, per split, the largest value left and the smallest right."""
+) -> list[Neighbours | None]:
+    """Send entries down. Where a split lies between bins, return the values on either side."""
     entries = select(part.entries, slots)
     starts, ends = (bound.to_list() for bound in spans(entries, range(len(slots))))
-    all_rows = entries["row"]
 
-    def of(slot: int) -> tuple[pl.Series, tuple[Any, Any]]:
-        split, rows = splits[slot], all_rows.slice(starts[slot], ends[slot] - starts[slot])
-        values = part.columns.values[split.feature][rows]
+    def of(slot: int) -> tuple[pl.Series, Neighbours | None]:
+        split, rows = splits[slot], entries["row"].slice(starts[slot], ends[slot] - starts[slot])
+        bins = part.columns.bins[split.feature][rows]
         if split.codes:
-            return values.is_in(pl.Series(split.codes[1], dtype=values.dtype).implode()), _NO_VALUES
-        if split.bin is not None:
-            above = part.columns.bins[split.feature][rows] > split.bin
-        elif split.lower is not None:
-            above = (values > pl.Series([split.lower], dtype=values.dtype)).fill_null(False)
-        else:
-            return values.cast(pl.UInt32), _NO_VALUES
-        neighbours = values.filter(~above).max(), values.filter(above).min()
+            return _among(bins, split.codes[1]), None
+        if split.bin is None:
+            return bins.cast(pl.UInt32), None
+        values = part.columns.values[split.feature]
+        above, neighbours = _above(split, bins, lambda chosen: values[rows.filter(chosen)])
         if multiway:
-            return values.is_not_null().cast(pl.UInt32) + above.cast(pl.UInt32), neighbours
-        return above if split.missing_left else above | values.is_null(), neighbours
+            return (bins > 0).cast(pl.UInt32) + above.cast(pl.UInt32), neighbours
+        return above if split.missing_left else above | (bins == 0), neighbours
 
-    routed = in_threads(of, range(len(slots)), worthwhile=entries.height > 20_000 * len(slots))
+    routed = in_threads(
+        of, range(len(slots)), worthwhile=entries.height > THREADED_ROWS * len(slots)
+    )
     part.entries = descend(entries, stacked([branch for branch, _ in routed]), len(slots))
     return [neighbours for _, neighbours in routed]
 
 
-_NO_VALUES = (None, None)
+def _among(codes: pl.Series, chosen: list[int]) -> pl.Series:
+    lookup = filled(0, max(codes.max() or 0, *chosen) + 1, pl.UInt8)
+    return lookup.scatter(pl.Series(chosen, dtype=pl.UInt32), 1)[codes] > 0
+
+
+def _above(
+    split: Split, bins: pl.Series, values_where: Callable[[pl.Series], pl.Series]
+) -> tuple[pl.Series, Neighbours | None]:
+    """Bins decide for most rows, so that few of the much wider values need be read."""
+    above = bins > split.bin
+    if split.lower is None:
+        low, high = bins.filter(~above).max(), bins.filter(above).min()
+        lower = values_where(bins == low).max() if low else None
+        return above, (lower, values_where(bins == high).min() if high else None)
+    undecided = bins == split.bin
+    values = values_where(undecided)
+    beyond = where(undecided).filter(values > pl.Series([split.lower], dtype=values.dtype))
+    return above.scatter(beyond, True), None

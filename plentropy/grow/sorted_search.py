@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from operator import call
 
 import polars as pl
 
+from plentropy.grow.bar import Bar
 from plentropy.grow.buds import Bud, Split
 from plentropy.grow.categories import search_categories
 from plentropy.grow.cuts import RANKS, Found, as_best, best_cuts, missing_cuts
-from plentropy.grow.encode import ranked
-from plentropy.grow.entries import count_classes, descend, measures_of, replaced, select
+from plentropy.grow.entries import (
+    class_histogram,
+    count_classes,
+    descend,
+    measures_of,
+    replaced,
+    select,
+)
 from plentropy.grow.level import Lanes, Level
 from plentropy.grow.lines import Line, batched, carried, moves, sorted_line
-from plentropy.grow.policies import choose, policy_for
+from plentropy.grow.policies import ByGain, choose, policy_for
 from plentropy.grow.problem import Problem
+from plentropy.grow.ranks import Ranks
 from plentropy.grow.stores.memory import MemoryStore
 from plentropy.grow.sweep import sweep
-from plentropy.grow.tally import dense, indices, narrowed, sparse, stacked, starts_of_runs
+from plentropy.grow.tally import as_tally, indices, narrowed, sparse, stacked, starts_of_runs
 from plentropy.parallel import in_threads
 
 BLOCK_VALUES = 1 << 18
@@ -29,45 +36,7 @@ BLOCK_VALUES = 1 << 18
 THREADED_VALUES = 100_000
 BLOCK_CELLS = 1 << 22
 CARRIED_BRANCHES = 12
-
-
-@dataclass
-class Ranks:
-    """Features as small integers in their own order, where 0 is missing."""
-
-    codes: dict[int, pl.Series]
-    distinct: dict[int, pl.Series]
-    """For an ordered feature, the value of rank 1, 2, ..."""
-
-    @classmethod
-    def of(cls, values: Mapping[int, pl.Series], problem: Problem) -> Ranks:
-        ordered = [at for at in values if problem.features[at].categories is None]
-        pairs = ranked([values[at] for at in ordered])
-        by_feature = dict(zip(ordered, pairs, strict=True))
-        codes = {
-            at: by_feature[at][0] if at in by_feature else values[at].cast(pl.UInt32)
-            for at in values
-        }
-        return cls(codes, {at: distinct for at, (_, distinct) in by_feature.items()})
-
-    @cached_property
-    def all_codes(self) -> tuple[pl.Series, dict[int, int]]:
-        """Every feature's codes end to end, and where each feature starts."""
-        height = len(next(iter(self.codes.values())))
-        starts = {at: number * height for number, at in enumerate(self.codes)}
-        together = stacked(list(self.codes.values()))
-        self.codes = {at: together.slice(start, height) for at, start in starts.items()}
-        return together, starts
-
-    def place(self, split: Split, position: int) -> Split:
-        """Fill in an ordered split from its position: the ranks below and above the cut."""
-        if position >= RANKS and split.feature in self.distinct:
-            self.locate(split, *divmod(position, RANKS))
-        return split
-
-    def locate(self, split: Split, below: int, above: int) -> None:
-        distinct, split.rank = self.distinct[split.feature], below
-        split.lower, split.upper = distinct.item(below - 1), distinct.item(above - 1)
+BARRED_LANES = 1_000
 
 
 class SortedSearch:
@@ -82,10 +51,11 @@ class SortedSearch:
 
     def find(self, buds: Sequence[Bud]) -> list[tuple[Bud, Split]]:
         level, entries = Level(self.problem, buds), self.focus(buds)
-        found, self.lines = _search(level, entries, self.ranks, self._lines(level, entries))
+        policy = policy_for(level)
+        found, self.lines = _search(level, entries, self.ranks, self._lines(level, entries), policy)
         self.store.part.entries = replaced(entries, was=indices(entries.height))
         self.height = entries.height
-        chosen = choose(policy_for(level), found)
+        chosen = choose(policy, found)
         return [(buds[slot], self.ranks.place(split, position)) for slot, position, split in chosen]
 
     def _lines(self, level: Level, entries: pl.DataFrame) -> list[Callable[[], Line]]:
@@ -146,13 +116,18 @@ def search(level: Level, entries: pl.DataFrame, ranks: Ranks) -> list[Found]:
 
 
 def _search(
-    level: Level, entries: pl.DataFrame, ranks: Ranks, makers: list[Callable[[], Line]]
+    level: Level,
+    entries: pl.DataFrame,
+    ranks: Ranks,
+    makers: list[Callable[[], Line]],
+    policy: ByGain | None = None,
 ) -> tuple[list[Found], list[Line]]:
+    """With a `policy`, lanes that cannot win under it may be left out."""
     measures = measures_of(entries, level.centres)
 
     def ordered(make: Callable[[], Line]) -> tuple[list[Found], list[Line]]:
         line = make()
-        return [_search_line(level, entries, measures, line)] if len(line) else [], [line]
+        return [_search_line(level, entries, measures, line, policy)] if len(line) else [], [line]
 
     def categorical(span: range, features: list[int]) -> tuple[list[Found], list[Line]]:
         some, classes = entries.slice(span.start, len(span)), level.problem.class_count
@@ -200,7 +175,11 @@ def _blocks(
 
 
 def _search_line(
-    level: Level, entries: pl.DataFrame, measures: dict[str, pl.Series], line: Line
+    level: Level,
+    entries: pl.DataFrame,
+    measures: dict[str, pl.Series],
+    line: Line,
+    policy: ByGain | None,
 ) -> Found:
     lane = entries["slot"][line.entry] * level.width + line.feature
     lanes, group = Lanes(level, lane[starts_of_runs(lane)[:-1]]), lane.rle_id()
@@ -209,11 +188,16 @@ def _search_line(
         classes, lacking = level.problem.class_count, line.rank == 0
         entry = line.entry.filter(lacking)
         of_lacking = {name: values[entry] for name, values in measures.items()}
-        counts = count_classes([group.filter(lacking)], entries[entry], of_lacking, classes)
-        lanes.missing = dense(counts, len(lanes.lane), classes)
+        counts = class_histogram(
+            group.filter(lacking), len(lanes.lane), target[entry], of_lacking, classes
+        )
+        lanes.missing = as_tally(counts, classes)
         line, group = line.filter(~lacking), group.filter(~lacking)
     sums = {name: values[line.entry] for name, values in measures.items()}
     cuts = sweep(lanes, group, line.rank, target[line.entry], sums) + missing_cuts(lanes)
+    if policy and policy.compares_gains and len(lanes.lane) > BARRED_LANES:
+        bar = Bar(policy, lanes)
+        cuts = [bar.passed(table, table["group"]) for table in cuts]
     best = best_cuts(lanes, cuts)
     after = narrowed(best["position"])
     # A cut between missing and known values has position 0, and so gets rank 0 below it.

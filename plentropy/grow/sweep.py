@@ -6,7 +6,17 @@ import polars as pl
 
 from plentropy.grow.cuts import SideTerms, score_cuts
 from plentropy.grow.level import Lanes
-from plentropy.grow.tally import Tally, changes, filled, group_starts, indices, running, stacked, starts_of_runs, where
+from plentropy.grow.tally import (
+    Tally,
+    changes,
+    filled,
+    group_starts,
+    indices,
+    running,
+    stacked,
+    starts_of_runs,
+    where,
+)
 from plentropy.measures.formulas import Criterion, summed
 
 FEW_CLASSES = 5

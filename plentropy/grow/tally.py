@@ -5,14 +5,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import polars as pl
 
 from plentropy.measures.formulas import ENTROPY, Amount, Criterion, Entropy, summed
+from plentropy.measures.histogram import count_by
 
-STREAMING_ROWS = 100_000
+LOOKED_UP = 1 << 18
 SHORT = 4_096
 TRUE = pl.Series([True])
 
@@ -30,8 +31,13 @@ def indices(length: int) -> pl.Series:
     return pl.int_range(length, dtype=pl.UInt32, eager=True)
 
 
+@lru_cache(maxsize=256)
+def _single(value: Any, dtype: Any) -> pl.Series:
+    return pl.Series([value], dtype=dtype)
+
+
 def filled(value: Any, length: int, dtype: Any) -> pl.Series:
-    return pl.Series([value], dtype=dtype).new_from_index(0, length)
+    return _single(value, dtype).new_from_index(0, length)
 
 
 def floats(values: Iterable[float]) -> pl.Series:
@@ -47,6 +53,10 @@ def narrowed(values: pl.Series) -> pl.Series:
     return values.cast(pl.UInt32, wrap_numerical=True)
 
 
+def larger(first: pl.Series, second: pl.Series) -> pl.Series:
+    return first.zip_with(first > second, second)
+
+
 def where(mask: pl.Series) -> pl.Series:
     """The positions of the true values; filtering a range is much quicker than `arg_true`."""
     return indices(len(mask)).filter(mask)
@@ -55,6 +65,19 @@ def where(mask: pl.Series) -> pl.Series:
 def changes(values: pl.Series) -> pl.Series:
     """For each value but the last, whether the next one differs."""
     return values.slice(1) != values.slice(0, max(0, len(values) - 1))
+
+
+def outer(slow: pl.Series, fast: pl.Series) -> pl.Series:
+    """Every sum of one value from each, in the order of `slow` and then `fast`."""
+    place = indices(len(slow) * len(fast))
+    turn = place // len(fast)
+    return slow[turn] + fast[place - turn * len(fast)]
+
+
+def expanded(lengths: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Lay out runs of these lengths. Return each position's run, and its place in that."""
+    run = indices(len(lengths)).repeat_by(lengths).explode()
+    return run, indices(len(run)) - (lengths.cum_sum() - lengths)[run]
 
 
 def starts_of_runs(values: pl.Series) -> pl.Series:
@@ -71,17 +94,16 @@ def group_starts(group: pl.Series, groups: int) -> pl.Series:
 
 
 @cache
-def _entropy_terms() -> pl.Series:
-    return ENTROPY.term(indices(1 << 16).cast(pl.Float64))
+def _entropy_terms(bits: int) -> pl.Series:
+    return ENTROPY.term(indices(1 << bits).cast(pl.Float64))
 
 
 class _CountEntropy(Entropy):
     """Entropy of whole counts, whose terms are looked up: a logarithm takes five times as long."""
 
     def term(self, total: Amount) -> Amount:
-        table = _entropy_terms()
-        if isinstance(total, pl.Series) and (total.max() or 0) < len(table):  # type: ignore[operator]
-            return table[narrowed(total)]
+        if isinstance(total, pl.Series) and (most := total.max() or 0) < LOOKED_UP:  # type: ignore[operator]
+            return _entropy_terms(max(12, int(most).bit_length()))[narrowed(total)]  # type: ignore[arg-type]
         return super().term(total)
 
 
@@ -124,6 +146,21 @@ class Tally:
     def __sub__(self, other: Tally) -> Tally:
         return self.combine(other, operator.sub)
 
+    def running(self, starts: pl.Series, group: pl.Series, *, whole_rows: bool) -> Tally:
+        """At each position, the sums from the start of its group. See the function `running`."""
+        everywhere = indices(len(group))
+
+        def of(values: pl.Series, exact: bool = False) -> pl.Series:
+            return running(values, starts, everywhere, group, exact=exact)
+
+        if self.squares is not None:
+            weight = of(self.weight, whole_rows)
+            amounts = [of(self.amounts[0])]
+        else:
+            amounts = [of(amount, whole_rows) for amount in self.amounts]
+            weight = summed(amounts)
+        return Tally(amounts, weight, weight if self.rows is self.weight else of(self.rows))
+
     def without_amounts(self) -> Tally:
         return Tally([], self.weight, self.rows)
 
@@ -144,15 +181,18 @@ class Tally:
         return criterion.cost(weight, self.terms(criterion))
 
 
-def running(values: pl.Series, starts: pl.Series, at: pl.Series, group: pl.Series) -> pl.Series:
+def running(
+    values: pl.Series, starts: pl.Series, at: pl.Series, group: pl.Series, *, exact: bool = False
+) -> pl.Series:
     """Sum `values` from the start of a group up to and including each position `at`.
 
     `starts` holds each group's first position and then the length; `group` is that of each `at`.
     One global cumulative sum serves all groups, five times as fast as `cum_sum().over()`.
+    `exact` says that floats hold whole numbers.
     """
     zero = indices(1).cast(values.dtype)
     before = stacked([zero, values]).cum_sum()
-    if values.dtype.is_integer():
+    if exact or values.dtype.is_integer():
         return (before[at + 1] - before[starts][group]).cast(pl.Float64)
     # Cancel each group's total at its end, so that a light group after heavy ones keeps its digits.
     firsts, ends = starts.slice(0, len(starts) - 1), starts.slice(1)
@@ -161,19 +201,6 @@ def running(values: pl.Series, starts: pl.Series, at: pl.Series, group: pl.Serie
     cancelled.scatter(ends, cancelled[ends] - (before[ends] - before[firsts]))
     before = cancelled.cum_sum()
     return before[at] - before[starts][group] + values[at]
-
-
-def count_by(keys: pl.Series, measures: dict[str, pl.Series]) -> pl.DataFrame:
-    return counted(pl.DataFrame({"key": keys, **measures}).lazy(), list(measures), len(keys))
-
-
-def counted(frame: pl.LazyFrame, measures: list[str], height: int) -> pl.DataFrame:
-    """The aggregation behind every split: per key, the rows and the sum of each measure."""
-    sums = [pl.col(name).sum() for name in measures]
-    if "rows" not in measures:
-        sums.append(pl.len().cast(pl.Float64).alias("rows"))
-    engine: Any = "streaming" if height > STREAMING_ROWS else "in-memory"
-    return frame.group_by("key").agg(sums).collect(engine=engine)
 
 
 def added(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -186,16 +213,12 @@ def added(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return total
 
 
-def dense(table: pl.DataFrame, length: int, classes: int) -> Tally:
-    """Spread a count table, keyed by position × classes + class, over `length` positions."""
-    keys = table["key"].cast(pl.UInt32)
-    if classes:
-        position = keys // classes
-        keys = (keys - position * classes) * length + position
+def as_tally(table: pl.DataFrame, classes: int) -> Tally:
+    """From a count table that has a row per class and position, class by class."""
+    length = table.height // max(classes, 1)
 
     def columns(name: str) -> list[pl.Series]:
-        flat = filled(0.0, length * max(classes, 1), pl.Float64).scatter(keys, table[name])
-        return [flat.slice(at * length, length) for at in range(max(classes, 1))]
+        return [table[name].slice(at * length, length) for at in range(max(classes, 1))]
 
     names = table.columns
     rows = columns("rows")
@@ -205,16 +228,20 @@ def dense(table: pl.DataFrame, length: int, classes: int) -> Tally:
         amounts=weights if classes else columns("amount"),
         weight=weight,
         rows=weight if weights is rows else summed(rows),
-        squares=columns("squares")[0] if "squares" in names else None,
+        squares=table["squares"] if "squares" in names else None,
     )
 
 
 def sparse(table: pl.DataFrame, classes: int) -> tuple[pl.Series, Tally]:
-    """As `dense`, over only the positions that occur, which are returned in order."""
-    table = table[table["key"].arg_sort()]
-    width = max(classes, 1)
-    position = table["key"] // width
-    place = position.rle_id()
-    packed = place * width + (table["key"] - position * width).cast(pl.UInt32)
+    """From a table keyed by position × classes + class: the positions that occur, and theirs."""
+    key, width = table["key"], max(classes, 1)
+    order = indices(len(key)) if key.flags["SORTED_ASC"] else key.arg_sort()
+    key = key[order]
+    position = key // width
     occurring = position[starts_of_runs(position)[:-1]]
-    return occurring, dense(table.with_columns(key=packed), len(occurring), classes)
+    place = narrowed(key - position * width) * len(occurring) + position.rle_id()
+    spread = {
+        name: filled(0.0, len(occurring) * width, pl.Float64).scatter(place, table[name][order])
+        for name in table.columns[1:]
+    }
+    return occurring, as_tally(pl.DataFrame(spread), classes)

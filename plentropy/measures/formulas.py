@@ -17,6 +17,7 @@ import polars as pl
 
 Amount = TypeVar("Amount", pl.Expr, pl.Series)
 """Float64 values. Cast counts first: UInt32 sums and products wrap silently."""
+Addend = TypeVar("Addend", pl.Expr, pl.Series, pl.DataFrame)
 
 BITS_PER_NAT = 1 / math.log(2)
 TINY = 1e-300
@@ -85,7 +86,7 @@ CRITERIA: dict[str, Criterion] = {
 }
 
 
-def summed(amounts: Iterable[Amount]) -> Amount:
+def summed(amounts: Iterable[Addend]) -> Addend:
     return reduce(add, amounts)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from plentropy.grow import binned_search, counting, encode, growers, refine, sorted_search
+from plentropy.grow import binned_search, binning, counting, growers, ranks, refine, sorted_search
 
 
 @pytest.fixture
@@ -10,9 +10,16 @@ def tiny_bins(monkeypatch):
     def switch_on():
         monkeypatch.setattr(growers, "SORTED_ROWS", 8)
         monkeypatch.setattr(growers, "ROWS_PER_CLASS", 1)
-        monkeypatch.setattr(encode, "COARSE_BINS", 7)
-        monkeypatch.setattr(encode, "FINE_BINS", (24, 24))
+        monkeypatch.setattr(binning, "COARSE_BINS", 7)
+        monkeypatch.setattr(binning, "EXACT_BINS", 7)
+        monkeypatch.setattr(counting, "ROWS_PER_HASHED_CELL", 1)
+        monkeypatch.setattr(binning, "FINE_BINS", (24, 24))
         monkeypatch.setattr(counting, "ROWS_PER_JOINT_CELL", 1)
+        monkeypatch.setattr(counting, "BLOCK_KEYS", 128)
+        monkeypatch.setattr(binning, "ROWS_PER_GRID_CELL", 0)
+        monkeypatch.setattr(ranks, "PACKED_ROWS", 20)
+        monkeypatch.setattr(sorted_search, "BARRED_LANES", 0)
+        monkeypatch.setattr(refine, "FINE_CELLS", 256)
         monkeypatch.setattr(refine, "SORTED_AT_ONCE", 20)
         monkeypatch.setattr(binned_search, "DENSE_CATEGORIES", 4)
         monkeypatch.setattr(binned_search, "TABLE_CELLS", 400)

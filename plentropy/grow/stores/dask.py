@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from plentropy.cluster import map_partitions
-from plentropy.grow.encode import Binning, Columns, binnings, encode
+from plentropy.grow.binning import Binning, binnings
+from plentropy.grow.encode import Columns, encode
 from plentropy.grow.plan import Plan
 from plentropy.grow.problem import Problem, make_problem
 from plentropy.grow.stores.memory import Part, Result, joined, parked_rows

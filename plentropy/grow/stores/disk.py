@@ -14,7 +14,8 @@ import polars as pl
 import pyarrow as pa
 
 from plentropy.errors import DataError
-from plentropy.grow.encode import Binning, Columns, binnings, entries_of, feature_values
+from plentropy.grow.binning import Binning, binnings
+from plentropy.grow.encode import Columns, entries_of, feature_values
 from plentropy.grow.plan import Plan
 from plentropy.grow.problem import Problem, make_problem
 from plentropy.grow.stores.memory import Part, Result, joined, parked_rows

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from plentropy.errors import LimitError, OptionError
-from plentropy.grow.encode import Binning, binnings, encode
+from plentropy.grow.binning import Binning, binnings
+from plentropy.grow.encode import encode
 from plentropy.grow.growers import sorted_below
 from plentropy.grow.options import Options
 from plentropy.grow.plan import Plan, make_plan

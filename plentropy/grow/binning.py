@@ -1,0 +1,115 @@
+"""Bins of the ordered columns. They come from a sample, and decide only how fast a cut is found."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import polars as pl
+
+from plentropy.grow.problem import Problem
+from plentropy.grow.survey import DISTINCT_CAP, Survey
+from plentropy.grow.tally import filled, indices, larger, narrowed, stacked
+from plentropy.parallel import in_threads
+
+COARSE_BINS = 126
+EXACT_BINS = 255
+"""A column of up to this many values gets a coarse bin for each."""
+FINE_BINS = (256, 16_384)
+ROWS_PER_FINE_BIN = 512
+CACHED_ROWS = 1 << 17
+GRID_CELLS = (4_096, 65_536)
+GRID_CELLS_PER_EDGE = 16
+ROWS_PER_GRID_CELL = 8
+SPARED_EDGES = 0.7
+"""A grid must keep this share of the edges apart."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells of equal width, so that arithmetic and a lookup stand in for a search of the edges."""
+
+    start: float
+    per_unit: float
+    cells: int
+
+    def cell(self, values: pl.Series) -> pl.Series:
+        place = (values.cast(pl.Float64) - self.start) * self.per_unit
+        last = filled(self.cells - 1, 1, pl.Float64)
+        return narrowed(larger(place.zip_with(place < last, last), last * 0))
+
+
+@dataclass(frozen=True)
+class Binning:
+    """`step` fine bins make a coarse one. Coarse bin 0 holds the missing values alone."""
+
+    edges: pl.Series
+    tied: bool
+    """Whether each edge has an odd-numbered bin to itself, in which there is nothing to cut."""
+    step: int
+    grid: tuple[Grid, pl.Series] | None = None
+    """With the number of edges in the cells before each."""
+
+    @property
+    def coarse_bins(self) -> int:
+        return len(self.edges) * (2 if self.tied else 1) // self.step + 2
+
+    def bins(self, values: pl.Series) -> pl.Series:
+        starts = range(0, max(1, len(values)), CACHED_ROWS)
+        return stacked([self._bins(values.slice(start, CACHED_ROWS)) for start in starts]).rechunk()
+
+    def _bins(self, values: pl.Series) -> pl.Series:
+        known = values
+        if values.has_nulls():
+            known = values.fill_null(0)
+        if self.grid:
+            bins = self.grid[1][self.grid[0].cell(known)]
+        else:
+            bins = self.edges.head(-1).search_sorted(known, "left").cast(pl.UInt16)
+        if self.tied:
+            edge = self.edges[bins]
+            bins = bins * 2 + (known >= edge).cast(pl.UInt16) + (known > edge).cast(pl.UInt16)
+        bins += self.step
+        return bins * values.is_not_null().cast(pl.UInt16) if values.has_nulls() else bins
+
+
+def binnings(problem: Problem, found: Survey) -> list[Binning | None]:
+    wanted = min(max(FINE_BINS[0], found.height // ROWS_PER_FINE_BIN), FINE_BINS[1])
+
+    def of(position: int) -> Binning | None:
+        if problem.features[position].categories is not None:
+            return None
+        if len(distinct := found.distinct[position]) <= min(EXACT_BINS, DISTINCT_CAP - 1):
+            edges, tied, step = distinct.sort(), len(distinct) > 0, 1
+        else:
+            sample = found.sample[position].drop_nulls().sort(multithreaded=False)
+            repeats = sample.n_unique() <= min(len(sample) // 4, 8 * wanted, FINE_BINS[1])
+            quantiles = sample if repeats else sample[_quantile_places(len(sample), wanted)]
+            edges = quantiles.unique(maintain_order=True)
+            tied = len(edges) < len(quantiles)
+            step = len(edges) * (2 if tied else 1) // COARSE_BINS + 1
+        return Binning(edges, tied, step, _grid(edges, tied, found.height))
+
+    return in_threads(of, problem.plan.positions)
+
+
+@lru_cache(maxsize=16)
+def _quantile_places(length: int, count: int) -> pl.Series:
+    """Bins narrow toward both ends, where a few rows can make the purest side."""
+    angle = (indices(count).cast(pl.Float64) + 0.5) * (math.pi / 2 / count)
+    return narrowed(angle.sin() ** 2 * length).unique(maintain_order=True)
+
+
+def _grid(edges: pl.Series, tied: bool, rows: int) -> tuple[Grid, pl.Series] | None:
+    cells = min(max(GRID_CELLS[0], GRID_CELLS_PER_EDGE * len(edges)), GRID_CELLS[1])
+    if len(edges) < 2 or rows < cells * ROWS_PER_GRID_CELL:
+        return None
+    start, span = float(edges[0]), float(edges[-1]) - float(edges[0])
+    if not 1e-300 < span < 1e300:
+        return None
+    grid = Grid(start, cells / span, cells)
+    own = grid.cell(edges)
+    if own.n_unique() < len(edges) * (1 if tied else SPARED_EDGES):
+        return None
+    return grid, own.head(-1).search_sorted(indices(cells), "left").cast(pl.UInt16)
