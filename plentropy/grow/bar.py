@@ -7,7 +7,7 @@ import math
 import polars as pl
 
 from plentropy.grow.cuts import group_best
-from plentropy.grow.entries import replaced
+from plentropy.grow.entries import taken
 from plentropy.grow.level import Lanes
 from plentropy.grow.policies import ByGain
 from plentropy.grow.tally import filled, indices, larger, where
@@ -33,17 +33,15 @@ class Bar:
         gain = cuts["gain"]
         best = where(gain == group_best(self.contest[owner], gain))
         self._rise(owner[best], gain[best])
-        kept = gain >= self.gain[owner]
-        return pl.DataFrame(
-            {n: v.filter(kept) for n, v in replaced(cuts, group=owner).to_dict().items()}
-        )
+        kept = where(gain >= self.gain[owner])
+        return taken(cuts, kept, group=owner[kept])
 
     def meet(self, rivals: pl.DataFrame) -> None:
         """Raise the bar by the best splits of other lanes, in the form of `Found.best`."""
         if self.policy.compares_gains:
-            score = self.policy.scored(rivals)["score"]
-            order = score.arg_sort()
-            self._reach(self.lanes.level.slot_of(rivals["lane"])[order], score[order])
+            scored = self.policy.scored(rivals)
+            order = scored["score"].arg_sort()
+            self._reach(scored["slot"][order], scored["score"][order])
 
     def _rise(self, owner: pl.Series, gain: pl.Series) -> None:
         if self.policy.compares_gains:

@@ -59,11 +59,12 @@ class BinnedSearch(BinnedRouter):
         )
         self.ordered = _Stretches(self.layout, [at for at in sizes if binnings[at]], skip=1)
         self.categorical = _Stretches(self.layout, [at for at in sizes if not binnings[at]], skip=0)
+        self.cells_per_node = max(1, width * max(1, problem.class_count))
         self.counts = LevelCounts(width, subtracts=problem.whole_rows)
 
     def find(self, buds: Sequence[Bud]) -> list[tuple[Bud, Split]]:
         self.counts.next_level()
-        step = max(1, TABLE_CELLS // max(1, self.layout.width * max(1, self.layout.classes)))
+        step = max(1, TABLE_CELLS // self.cells_per_node)
         chosen = []
         for start in range(0, len(buds), step):
             chosen += self._choose(Level(self.problem, buds[start : start + step]))

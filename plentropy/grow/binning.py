@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 import polars as pl
 
@@ -23,7 +24,6 @@ GRID_CELLS = (4_096, 65_536)
 GRID_CELLS_PER_EDGE = 16
 ROWS_PER_GRID_CELL = 8
 SPARED_EDGES = 0.7
-"""A grid must keep this share of the edges apart."""
 
 
 @dataclass(frozen=True)
@@ -45,33 +45,34 @@ class Binning:
     """`step` fine bins make a coarse one. Coarse bin 0 holds the missing values alone."""
 
     edges: pl.Series
-    tied: bool
-    """Whether each edge has an odd-numbered bin to itself, in which there is nothing to cut."""
+    kind: Literal["values", "tied", "ranges"]
+    """With "values", each bin holds one value; with "tied", every second bin holds just an edge."""
     step: int
     grid: tuple[Grid, pl.Series] | None = None
     """With the number of edges in the cells before each."""
 
     @property
     def coarse_bins(self) -> int:
-        return len(self.edges) * (2 if self.tied else 1) // self.step + 2
+        return len(self.edges) * (2 if self.kind == "tied" else 1) // self.step + 2
 
     def bins(self, values: pl.Series) -> pl.Series:
         starts = range(0, max(1, len(values)), CACHED_ROWS)
         return stacked([self._bins(values.slice(start, CACHED_ROWS)) for start in starts]).rechunk()
 
     def _bins(self, values: pl.Series) -> pl.Series:
-        known = values
-        if values.has_nulls():
-            known = values.fill_null(0)
+        if self.edges.is_empty():
+            return filled(0, len(values), pl.UInt16)
+        missing = values.is_null() if values.has_nulls() else None
+        known = values if missing is None else self.edges.head(1).zip_with(missing, values)
         if self.grid:
             bins = self.grid[1][self.grid[0].cell(known)]
         else:
             bins = self.edges.head(-1).search_sorted(known, "left").cast(pl.UInt16)
-        if self.tied:
+        if self.kind == "tied":
             edge = self.edges[bins]
             bins = bins * 2 + (known >= edge).cast(pl.UInt16) + (known > edge).cast(pl.UInt16)
         bins += self.step
-        return bins * values.is_not_null().cast(pl.UInt16) if values.has_nulls() else bins
+        return bins if missing is None else filled(0, 1, pl.UInt16).zip_with(missing, bins)
 
 
 def binnings(problem: Problem, found: Survey) -> list[Binning | None]:
@@ -81,15 +82,18 @@ def binnings(problem: Problem, found: Survey) -> list[Binning | None]:
         if problem.features[position].categories is not None:
             return None
         if len(distinct := found.distinct[position]) <= min(EXACT_BINS, DISTINCT_CAP - 1):
-            edges, tied, step = distinct.sort(), len(distinct) > 0, 1
-        else:
-            sample = found.sample[position].drop_nulls().sort(multithreaded=False)
-            repeats = sample.n_unique() <= min(len(sample) // 4, 8 * wanted, FINE_BINS[1])
-            quantiles = sample if repeats else sample[_quantile_places(len(sample), wanted)]
-            edges = quantiles.unique(maintain_order=True)
-            tied = len(edges) < len(quantiles)
-            step = len(edges) * (2 if tied else 1) // COARSE_BINS + 1
-        return Binning(edges, tied, step, _grid(edges, tied, found.height))
+            edges = distinct.sort()
+            return Binning(edges, "values", 1, _grid(edges, 1.0, found.height))
+        sample = found.sample[position].drop_nulls()
+        # A column that is nearly all gaps may have left nothing in the sample.
+        sample = (sample if len(sample) else distinct).sort(multithreaded=False)
+        repeats = sample.n_unique() <= min(len(sample) // 4, 8 * wanted, FINE_BINS[1])
+        quantiles = sample if repeats else sample[_quantile_places(len(sample), wanted)]
+        edges = quantiles.unique(maintain_order=True)
+        tied = len(edges) < len(quantiles)
+        step = len(edges) * (2 if tied else 1) // COARSE_BINS + 1
+        grid = _grid(edges, 1.0 if tied else SPARED_EDGES, found.height)
+        return Binning(edges, "tied" if tied else "ranges", step, grid)
 
     return in_threads(of, problem.plan.positions)
 
@@ -101,7 +105,8 @@ def _quantile_places(length: int, count: int) -> pl.Series:
     return narrowed(angle.sin() ** 2 * length).unique(maintain_order=True)
 
 
-def _grid(edges: pl.Series, tied: bool, rows: int) -> tuple[Grid, pl.Series] | None:
+def _grid(edges: pl.Series, spared: float, rows: int) -> tuple[Grid, pl.Series] | None:
+    """A grid that keeps the share `spared` of the edges apart, if there is one and it pays."""
     cells = min(max(GRID_CELLS[0], GRID_CELLS_PER_EDGE * len(edges)), GRID_CELLS[1])
     if len(edges) < 2 or rows < cells * ROWS_PER_GRID_CELL:
         return None
@@ -110,6 +115,6 @@ def _grid(edges: pl.Series, tied: bool, rows: int) -> tuple[Grid, pl.Series] | N
         return None
     grid = Grid(start, cells / span, cells)
     own = grid.cell(edges)
-    if own.n_unique() < len(edges) * (1 if tied else SPARED_EDGES):
+    if own.n_unique() < len(edges) * spared:
         return None
     return grid, own.head(-1).search_sorted(indices(cells), "left").cast(pl.UInt16)

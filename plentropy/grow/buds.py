@@ -9,12 +9,11 @@ from typing import Any
 
 import polars as pl
 
-from plentropy.grow.entries import count_classes, measures_of, select, weight_of
+from plentropy.grow.entries import count_slots, measures_of, select, weight_of
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import Part, Store
 from plentropy.grow.tally import added, floats, sparse
 from plentropy.measures.formulas import ENTROPY
-from plentropy.measures.histogram import count_by
 from plentropy.nodes.model import Node
 
 ROUNDING = 1e-12
@@ -36,6 +35,7 @@ class Split:
     """Where rows are routed by rank: the last one that goes left."""
     bin: int | None = None
     """Where rows are routed by bin: the fine bin of `lower`, or any up to that of `upper`."""
+    bins_are_values: bool = False
     codes: tuple[list[int], list[int]] | None = None
     """The categories on each side of a subset split."""
 
@@ -107,10 +107,7 @@ def _totals(part: Part, classes: int, priced: bool) -> pl.DataFrame:
     if not classes:
         weight = weight_of(entries)
         measures["amount"] = entries["target"] if weight is None else entries["target"] * weight
-    slot = entries["slot"]
-    if len(slot) and (slot[-1] + 1) * classes >= 2**32:
-        slot = slot.cast(pl.UInt64)
-    return count_classes([slot], entries, measures, classes)
+    return count_slots(entries, measures, classes)
 
 
 def _add_moments(buds: list[Bud], store: Store, centres: pl.Series, *, tails: bool) -> None:
@@ -139,7 +136,7 @@ def _moments(part: Part, slots: list[int], centres: pl.Series, tails: bool) -> p
         for side, is_side in ("low", residual < 0), ("high", residual > 0):
             sums[f"{side}2"] = sums["squares"] * is_side.cast(pl.Float64)
             sums[f"{side}4"] = sums[f"{side}2"] * residual * residual
-    return count_by(entries["slot"], sums)
+    return count_slots(entries, sums, 0)
 
 
 def centres_of(buds: Sequence[Bud], problem: Problem) -> pl.Series | None:

@@ -10,7 +10,7 @@ import polars as pl
 from plentropy.grow.cuts import Found, as_best, best_cuts, score_cuts
 from plentropy.grow.entries import replaced
 from plentropy.grow.level import Lanes, Level
-from plentropy.grow.tally import Tally, changes, filled, indices, running, stacked, where
+from plentropy.grow.tally import Tally, changes, filled, indices, largest, running, stacked, where
 from plentropy.measures.formulas import C45_EPSILON, ENTROPY
 
 EXHAUSTIVE_CATEGORIES = 10
@@ -150,7 +150,7 @@ def _best_subset(counts: Counts) -> Found:
     group = indices(len(sizes))
     left = counts.tally[firsts].map(lambda values: values * 0.0)
     bits = filled(0, len(sizes), pl.UInt64)
-    for bit in range(int(sizes.max()) - 1):  # type: ignore[arg-type]
+    for bit in range(largest(sizes) - 1):
         growing = where(sizes[group] > bit + 1)
         extended = left[growing] + counts.tally[firsts[group[growing]] + bit]
         left = left.combine(extended, lambda old, new: stacked([old, new]))

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from operator import itemgetter
 
 import polars as pl
 
 from plentropy.grow.entries import measures_of, select
 from plentropy.grow.stores.memory import Part
-from plentropy.grow.tally import expanded, indices, outer
+from plentropy.grow.tally import GONE, expanded, filled, indices, outer
 from plentropy.measures.histogram import histogram
 from plentropy.parallel import in_threads
 
@@ -22,6 +23,11 @@ ROWS_PER_HASHED_CELL = 64
 """Sums of weights or targets go through a hash table, where a cell costs far more."""
 BLOCK_KEYS = 1 << 19
 """Keys are made in blocks of about this many, which stay in the cache."""
+FILTERED_SHARE = 16
+
+Reader = Callable[[pl.Series], pl.Series]
+Block = tuple[Reader, pl.Series]
+"""How to read some entries' values from a column, and the set of each."""
 
 
 @dataclass(frozen=True)
@@ -62,15 +68,19 @@ def count(part: Part, slots: list[int], centres: pl.Series | None, layout: Layou
         entries.height // sets // (ROWS_PER_HASHED_CELL if measures else ROWS_PER_JOINT_CELL)
     )
     bundles = _bundles(layout, min(JOINT_CELLS, affordable))
+    height = len(part.columns.bins[bundles[0][0]])
+    if not measures and len(slots) > 1 and entries.height * FILTERED_SHARE > height:
+        blocks = _filtered(entries["row"], own_set, height)
+    else:
+        blocks = _gathered(entries["row"], own_set)
 
     def counted(some: list[list[int]]) -> dict[int, pl.DataFrame]:
         sizes = [_cells(bundle, layout) for bundle in some]
         *firsts, length = accumulate((sets * size for size in sizes), initial=0)
         keys = [
-            _joint_cell(part, bundle, entries["row"].slice(start, BLOCK_KEYS), layout)
-            + (own_set.slice(start, BLOCK_KEYS) * size + first)
+            _joint_cell(part, bundle, layout, read) + (own * size + first)
             for bundle, size, first in zip(some, sizes, firsts, strict=True)
-            for start in range(0, max(1, entries.height), BLOCK_KEYS)
+            for read, own in blocks
         ]
         sums = {name: pl.concat([each] * len(some)) for name, each in measures.items()}
         joint = histogram(pl.concat(keys), length, sums)
@@ -91,9 +101,29 @@ def _cells(bundle: list[int], layout: Layout) -> int:
     return math.prod(layout.sizes[at] for at in bundle)
 
 
-def _joint_cell(part: Part, bundle: list[int], rows: pl.Series, layout: Layout) -> pl.Series:
+def _gathered(rows: pl.Series, own_set: pl.Series) -> list[Block]:
+    return [
+        (itemgetter(rows.slice(start, BLOCK_KEYS)), own_set.slice(start, BLOCK_KEYS))
+        for start in range(0, max(1, len(rows)), BLOCK_KEYS)
+    ]
+
+
+def _filtered(rows: pl.Series, own_set: pl.Series, height: int) -> list[Block]:
+    """Read distinct rows in their stored order, which spares a cache miss for each value."""
+    by_row = filled(GONE, height, pl.UInt32).scatter(rows, own_set)
+
+    def block(start: int) -> Block:
+        own = by_row.slice(start, step)
+        wanted = own != GONE
+        return lambda values: values.slice(start, step).filter(wanted), own.filter(wanted)
+
+    step = BLOCK_KEYS * height // len(rows)
+    return [block(start) for start in range(0, height, step)]
+
+
+def _joint_cell(part: Part, bundle: list[int], layout: Layout, read: Reader) -> pl.Series:
     def coarse(at: int) -> pl.Series:
-        bins, step = part.columns.bins[at][rows].cast(pl.UInt16), layout.steps[at]
+        bins, step = read(part.columns.bins[at]).cast(pl.UInt16), layout.steps[at]
         return bins if step == 1 else bins // step
 
     cell = coarse(bundle[0])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.grow.entries import replaced
+from plentropy.grow.entries import replaced, taken
 from plentropy.grow.level import Lanes
 from plentropy.grow.tally import TRUE, Tally, changes, filled, group_starts, stacked, where
 from plentropy.measures.formulas import TIE
@@ -157,7 +157,7 @@ def best_cuts(lanes: Lanes, tables: list[pl.DataFrame]) -> pl.DataFrame:
             "group", "position", ~pl.col("missing_left")
         )
     group = cuts["group"]
-    best = cuts[first_best(group, cuts["gain"], tolerance, scanning=level.problem.is_c45)]
+    best = taken(cuts, first_best(group, cuts["gain"], tolerance, scanning=level.problem.is_c45))
     if not level.problem.is_c45:
         return best
     starts = group_starts(group, len(lanes.lane))

@@ -10,7 +10,7 @@ import polars as pl
 from plentropy.grow.binning import Binning
 from plentropy.grow.problem import Problem
 from plentropy.grow.survey import THREADED_ROWS, Batch
-from plentropy.grow.tally import filled, indices
+from plentropy.grow.tally import filled, indices, largest
 from plentropy.parallel import in_threads
 
 
@@ -62,7 +62,7 @@ def _codes(values: pl.Series, categories: pl.Series) -> pl.Series:
     # Each category is looked up once, under the number that this partition gave it.
     own = categories == "true" if values.dtype == pl.Boolean else categories.cast(values.dtype)
     numbers = own.to_physical().cast(pl.UInt32)
-    lookup = filled(0, int(numbers.max() or 0) + 1, dtype)  # type: ignore[arg-type]
+    lookup = filled(0, largest(numbers) + 1, dtype)
     lookup.scatter(numbers, (indices(len(categories)) + 1).cast(dtype))
     return lookup[values.to_physical().cast(pl.UInt32)].fill_null(0).rechunk()
 

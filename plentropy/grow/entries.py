@@ -8,16 +8,18 @@ stands for, 1 if absent. "weight" is the entry's whole weight, equal to "rows" i
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise, product
 
 import polars as pl
 
 from plentropy.errors import LimitError
-from plentropy.grow.tally import filled, indices, stacked, where
+from plentropy.grow.tally import filled, indices, largest, stacked, starts_of_runs, where
 from plentropy.limits import MAX_FRACTIONS
 from plentropy.measures.histogram import count_by, histogram
 
 SLICED_ROWS = 4_000
 """Nodes this large on average are quicker to slice out than to mask."""
+SLICED_CLASSES = 12
 
 
 def spans(entries: pl.DataFrame, slots: Sequence[int]) -> tuple[pl.Series, pl.Series]:
@@ -43,12 +45,18 @@ def select(entries: pl.DataFrame, slots: Sequence[int]) -> pl.DataFrame:
     run = slot.rle_id()
     numbers = filled(len(slots), run[-1] + 1, pl.UInt32).scatter(run[starts[present]], present)
     renumbered = numbers[run]
-    return replaced(entries, slot=renumbered).filter(renumbered < len(slots))
+    kept = where(renumbered < len(slots))
+    return taken(entries, kept, slot=renumbered[kept])
 
 
 def replaced(frame: pl.DataFrame, **columns: pl.Series) -> pl.DataFrame:
     """`with_columns` for ready Series, without the cost of a query."""
     return pl.DataFrame(frame.to_dict() | columns)
+
+
+def taken(frame: pl.DataFrame, rows: pl.Series, **columns: pl.Series) -> pl.DataFrame:
+    """Some rows of `frame`, with `columns` replaced, without the cost of a query."""
+    return pl.DataFrame({each.name: each[rows] for each in frame} | columns)
 
 
 def with_rows(entries: pl.DataFrame) -> pl.DataFrame:
@@ -73,7 +81,7 @@ def descend(entries: pl.DataFrame, branch: pl.Series, parents: int) -> pl.DataFr
 
 def _in_slot_order(entries: pl.DataFrame) -> pl.DataFrame:
     slot, height = entries["slot"], max(1, entries.height)
-    if (int(slot.max() or 0) + 1) * height >= 2**63:  # type: ignore[arg-type]
+    if (largest(slot) + 1) * height >= 2**63:
         return entries.sort("slot", maintain_order=True)
     # Sorting one packed integer is four times as fast as arg_sort.
     packed = (slot * height + indices(entries.height).cast(pl.UInt64)).sort()
@@ -130,6 +138,26 @@ def class_histogram(
     """Count by class and position, in the form that `as_tally` takes."""
     keys = target.cast(pl.UInt32) * length + position if classes else position
     return histogram(keys, length * max(1, classes), measures)
+
+
+def count_slots(
+    entries: pl.DataFrame, measures: dict[str, pl.Series], classes: int
+) -> pl.DataFrame:
+    """Count by slot and class."""
+    slot, width = entries["slot"], max(1, classes)
+    starts = starts_of_runs(slot)
+    if len(starts) * width * SLICED_ROWS // 4 > entries.height or classes > SLICED_CLASSES:
+        wide = len(slot) and (slot[-1] + 1) * classes >= 2**32
+        return count_classes([slot.cast(pl.UInt64) if wide else slot], entries, measures, classes)
+    rows = []
+    for (start, end), label in product(pairwise(starts), range(width)):
+        own = [each.slice(start, end - start) for each in (entries["target"], *measures.values())]
+        if classes:
+            members = own[0] == label
+            own = [each.filter(members) for each in own]
+        rows.append((slot[start] * width + label, *(each.sum() for each in own[1:]), len(own[0])))
+    schema = {"key": pl.UInt64} | dict.fromkeys([*measures, "rows"], pl.Float64)
+    return pl.DataFrame([row[: len(schema)] for row in rows], schema, orient="row")
 
 
 def count_classes(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,21 +15,26 @@ from plentropy.grow.branches import snap_to_values
 from plentropy.grow.buds import Bud, Split, describe
 from plentropy.grow.entries import with_rows
 from plentropy.grow.loop import Growth, divide
+from plentropy.grow.problem import Problem
 from plentropy.grow.query import QuerySearch
 from plentropy.grow.sorted_search import SortedSearch
 from plentropy.grow.stores.memory import MemoryStore, Part, Store
 from plentropy.nodes.model import breadth_first
 from plentropy.progress import silent
 
-SORTED_ROWS = 1_500
+VALUES_PER_NODE = 16_000
 ROWS_PER_CLASS = 400
+BINNED_FACTOR = 10
+"""Binning repays its set-up only where a level is this many times a small node."""
+PARKED_CELLS = 1 << 19
 SORTED_VALUES = 1 << 23
 """Small nodes are finished in batches of about this many values."""
 
 
-def sorted_below(classes: int) -> int:
-    """A dense count table grows with the classes, and sorting does not."""
-    return max(SORTED_ROWS, ROWS_PER_CLASS * classes)
+def sorted_below(problem: Problem) -> float:
+    """The rows at which sorting a node costs as much as binning: its calls, and its count table."""
+    per_table = ROWS_PER_CLASS * max(2, problem.class_count)
+    return VALUES_PER_NODE / max(1, len(problem.candidates)) + per_table
 
 
 @dataclass
@@ -58,8 +64,18 @@ class Grower:
             assert isinstance(store, MemoryStore)
             self._grow_sorted(store, buds)
             return
-        small = store.finishes_rows or sorted_below(problem.class_count)
-        parked = self.growth.grow(store, BinnedSearch(store, problem, self.binnings), buds, small)
+        search = BinnedSearch(store, problem, self.binnings)
+
+        def park_below(level: list[Bud]) -> float:
+            """Each search has a price per level, so a few nodes stay with the others."""
+            small = sorted_below(problem)
+            if sum(bud.rows for bud in level) < BINNED_FACTOR * small:
+                return math.inf
+            tables = sum(bud.rows < small for bud in level) * search.cells_per_node
+            return small if tables > PARKED_CELLS else 0
+
+        rule = (lambda _: store.finishes_rows) if store.finishes_rows else park_below
+        parked = self.growth.grow(store, search, buds, rule)
         finisher = dataclasses.replace(self, growth=dataclasses.replace(self.growth, report=silent))
         if not store.finishes_rows:
             finisher.binnings = None
@@ -78,7 +94,7 @@ class Grower:
             # Raising mixes the entries of different levels, so all need the same columns.
             store.part.entries = with_rows(store.part.entries)
         entries = search.focus(roots)
-        self.growth.grow(store, search, roots, 0)
+        self.growth.grow(store, search, roots)
         if not problem.is_c45:
             return
         for root in roots:

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.grow.tally import filled, indices, narrowed, stacked
-
-GONE = 2**32 - 1
+from plentropy.grow.tally import GONE, filled, indices, largest, narrowed, stacked
 
 
 @dataclass(slots=True)
@@ -31,7 +29,7 @@ def in_order(
     group: pl.Series, rank: pl.Series, entry: pl.Series
 ) -> tuple[pl.Series, pl.Series, pl.Series]:
     """Sort three columns by the first two, as one packed integer."""
-    ranks, entries = (int(each.max() or 0) + 1 for each in (rank, entry))  # type: ignore[arg-type]
+    ranks, entries = (largest(each) + 1 for each in (rank, entry))
     keys = (group.cast(pl.UInt64) * ranks + rank.cast(pl.UInt64)) * entries + entry.cast(pl.UInt64)
     keys = keys.sort(multithreaded=False)
     value = keys // entries

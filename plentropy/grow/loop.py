@@ -40,15 +40,22 @@ class Growth:
     """Asked of each split, with its children, before it is kept."""
     report: Report = silent
 
-    def grow(self, store: Store, search: Search, buds: list[Bud], park_below: float) -> list[Bud]:
-        """Grow until every open node has fewer rows than `park_below`, and return those."""
+    def grow(
+        self,
+        store: Store,
+        search: Search,
+        buds: list[Bud],
+        park_below: Callable[[list[Bud]], float] = lambda _: 0,
+    ) -> list[Bud]:
+        """Grow, but set aside and return the nodes with fewer rows than `park_below` the level."""
         problem = self.problem
         parked: list[Bud] = []
         while buds := [bud for bud in buds if problem.candidates and may_split(bud, problem)]:
-            if small := [bud for bud in buds if bud.rows < park_below]:
+            least = park_below(buds)
+            if small := [bud for bud in buds if bud.rows < least]:
                 store.update(_park, [bud.slot for bud in small], len(parked))
                 parked += small
-                buds = [bud for bud in buds if bud.rows >= park_below]
+                buds = [bud for bud in buds if bud.rows >= least]
             if not buds or not (chosen := search.find(buds)):
                 break
             depth = max(bud.depth for bud in buds)

@@ -8,11 +8,11 @@ import polars as pl
 
 from plentropy.grow.buds import Bud, Split
 from plentropy.grow.cuts import Found, first_best
-from plentropy.grow.entries import replaced
+from plentropy.grow.entries import replaced, taken
 from plentropy.grow.level import Level
 from plentropy.grow.price import PATIENCE, Ledger, base_price, discounted
 from plentropy.grow.problem import Problem
-from plentropy.grow.tally import filled, where
+from plentropy.grow.tally import ascending, filled, where
 from plentropy.measures.formulas import C45_EPSILON, ENTROPY, TIE, TINY
 
 MANY_VALUED_SHARE = 0.3
@@ -51,10 +51,10 @@ class ByGain:
         )
 
     def scored(self, best: pl.DataFrame) -> pl.DataFrame:
-        """Add "score", which is −inf for a split that may not be made."""
+        """Add "slot" and "score", which is −inf for a split that may not be made."""
         slot = self.level.slot_of(best["lane"])
         best = self.compare(best, slot)
-        return replaced(best, score=self.barred(slot, best["gain"], best["score"]))
+        return replaced(best, slot=slot, score=self.barred(slot, best["gain"], best["score"]))
 
     def barred(self, slot: pl.Series, gain: pl.Series, score: pl.Series) -> pl.Series:
         if not self.least_gain:
@@ -157,9 +157,9 @@ def policy_for(level: Level) -> ByGain:
 def compete(policy: ByGain, found: list[Found]) -> tuple[pl.DataFrame, pl.Series]:
     """Score every lane's best split. Return them in lane order, with the places of the winners."""
     best = pl.concat([each.best for each in found], rechunk=True)
-    best = policy.scored(best[best["lane"].arg_sort()])
+    best = policy.scored(taken(best, ascending(best["lane"])))
     allowed = where(best["score"] > -math.inf)
-    slot, score = policy.level.slot_of(best["lane"])[allowed], best["score"][allowed]
+    slot, score = best["slot"][allowed], best["score"][allowed]
     return best, allowed[first_best(slot, score, policy.tolerance, scanning=policy.scanning)]
 
 
@@ -192,4 +192,4 @@ def choose(policy: ByGain, found: list[Found]) -> list[tuple[int, int, Split]]:
     if not found:
         return []
     best, winners = compete(policy, found)
-    return splits_of(policy.level, best[winners], found)
+    return splits_of(policy.level, taken(best, winners), found)

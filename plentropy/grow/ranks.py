@@ -11,7 +11,7 @@ import polars as pl
 from plentropy.grow.buds import Split
 from plentropy.grow.cuts import RANKS
 from plentropy.grow.problem import Problem
-from plentropy.grow.tally import TRUE, changes, filled, indices, narrowed, stacked, where
+from plentropy.grow.tally import TRUE, changes, filled, indices, largest, narrowed, stacked, where
 from plentropy.parallel import in_threads
 
 PACKED_ROWS = 8_000
@@ -66,7 +66,7 @@ def ranked(columns: Sequence[pl.Series]) -> list[tuple[pl.Series, pl.Series]]:
     results = []
     for values, ranks in zip(frame, frame.select(_DENSE_RANKS), strict=True):
         holder = filled(0, len(ranks) + 1, pl.UInt32).scatter(ranks, indices(len(ranks)))
-        results.append((ranks, values[holder.slice(1, int(ranks.max() or 0))]))  # type: ignore[arg-type]
+        results.append((ranks, values[holder.slice(1, largest(ranks))]))
     return results
 
 

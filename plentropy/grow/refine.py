@@ -72,7 +72,9 @@ class Refinement:
         self.slots = [bud.slot for bud in self.level.buds]
         self.feature = self.level.feature_of(self.lanes.lane)
         self.step = pl.Series([b.step if b else 1 for b in binnings], dtype=pl.UInt32)[self.feature]
-        self.tied = pl.Series([bool(b and b.tied) for b in binnings])[self.feature]
+        self.kinds = kinds = [binning and binning.kind for binning in binnings]
+        self.tied = pl.Series([kind == "tied" for kind in kinds])[self.feature]
+        self.exact = pl.Series([kind == "values" for kind in kinds])[self.feature]
         self.cuts = [bar.passed(cuts, cuts["group"]) for cuts in missing_cuts(self.lanes)]
         self.values: dict[tuple[int, int], tuple[Any, Any]] = {}
         """By lane and position, the values on either side of each cut that lies inside a bin."""
@@ -91,7 +93,7 @@ class Refinement:
         return Found(as_best(self.lanes, best_cuts(self.lanes, self.cuts)))
 
     def place(self, split: Split, lane: int, position: int) -> None:
-        split.bin = position // RANKS
+        split.bin, split.bins_are_values = position // RANKS, self.kinds[split.feature] == "values"
         split.lower, split.upper = self.values.get((lane, position), (None, None))
 
     def _open(
@@ -113,10 +115,11 @@ class Refinement:
 
         earlier = through - own if before is None else through - own + before[group]
         cells = Cells(owner, bins, span, earlier, own)
-        if self.tied.any():
-            # Among a tied feature's fine bins, every second one holds a single value.
-            single = self.tied[owner] & (span == 1) & (((bins - self.step[owner]) & 1) == 1)
-            cells = cells[where(~single)]
+        if self.tied.any() or self.exact.any():
+            at_edge = self.tied[owner] & (span == 1) & (((bins - self.step[owner]) & 1) == 1)
+            cells = cells[where(~(at_edge | self.exact[owner]))]
+        if cells.owner.is_empty():
+            return cells
         return cells[could_reach(self.lanes, cells.owner, cells.before, cells.own, self.bar.gain)]
 
     def _fine_bins(self, cells: Cells) -> tuple[pl.Series, pl.DataFrame]:

@@ -5,54 +5,67 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from plentropy.grow.buds import Split
-from plentropy.grow.entries import class_histogram, descend, measures_of, select, spans
+from plentropy.grow.entries import descend, measures_of, replaced, select, spans, taken
 from plentropy.grow.stores.memory import Part
-from plentropy.grow.tally import filled, indices, stacked, starts_of_runs, where
+from plentropy.grow.tally import (
+    GONE,
+    filled,
+    indices,
+    largest,
+    outer,
+    stacked,
+    starts_of_runs,
+    where,
+)
+from plentropy.measures.histogram import histogram
 from plentropy.parallel import in_threads
 
 THREADED_ROWS = 50_000
 """Per node. Below it, threads wait for each other longer than they work."""
+_GONE = pl.Series([GONE], dtype=pl.UInt32)
+Result = TypeVar("Result")
 Neighbours = tuple[Any, Any]
 
 
 def _in_bins(
-    part: Part, slots: list[int], wanted: pl.DataFrame, values: bool
-) -> list[pl.DataFrame]:
-    """Per feature, the entries in the fine bins `wanted` (slot, feature, bin; in lane order).
+    part: Part,
+    slots: list[int],
+    wanted: pl.DataFrame,
+    use: Callable[[int, pl.Series, pl.DataFrame], Result],
+) -> list[Result]:
+    """Find the entries in the fine bins `wanted` (slot, feature, bin; in lane order).
 
-    The column "wanted" gives the row of `wanted`, and "slot" is the place in `slots`.
+    `use` gets each feature, its rows of `wanted`, and its entries. Their column "wanted" points
+    into those rows, and their "slot" into `slots`.
     """
     starts, ends = (bound.to_list() for bound in spans(part.entries, slots))
-    columns = part.entries.drop("slot").to_dict()
-    slot, feature, wanted_bin = wanted["slot"], wanted["feature"], wanted["bin"]
-    numbers = indices(wanted.height) + 1
+    columns = {each.name: each for each in part.entries if each.name != "slot"}
+    slot, feature, everywhere = wanted["slot"], wanted["feature"], indices(wanted.height)
     lanes = defaultdict(list)
     lane = slot.cast(pl.UInt64) * 2**32 + feature.cast(pl.UInt64)
     for first, end in pairwise(starts_of_runs(lane).to_list()):
         lanes[feature[first]].append((slot[first], first, end - first))
 
-    def of(at: int) -> pl.DataFrame:
-        all_bins, pieces = part.columns.bins[at], defaultdict(list)
-        for node, first, length in lanes[at]:
+    def of(at: int) -> Result:
+        places = stacked([everywhere.slice(first, length) for _, first, length in lanes[at]])
+        own_bins, numbers = wanted["bin"][places], indices(len(places))
+        all_bins, pieces, done = part.columns.bins[at], defaultdict(list), 0
+        for node, _, length in lanes[at]:
             span = starts[node], ends[node] - starts[node]
-            bins, own = all_bins[columns["row"].slice(*span)], wanted_bin.slice(first, length)
-            lookup = filled(0, max(bins.max() or 0, own[-1]) + 1, pl.UInt32)
-            number = lookup.scatter(own, numbers.slice(first, length))[bins]
-            inside = number > 0
+            bins, own = all_bins[columns["row"].slice(*span)], own_bins.slice(done, length)
+            lookup = filled(GONE, max(largest(bins), own[-1]) + 1, pl.UInt32)
+            number = lookup.scatter(own, numbers.slice(done, length))[bins]
+            inside, done = number != _GONE, done + length
             pieces["wanted"].append(number.filter(inside))
             for name, each in columns.items():
                 pieces[name].append(each.slice(*span).filter(inside))
         found = {name: stacked(each) for name, each in pieces.items()}
-        found["wanted"] -= 1
-        found["slot"] = slot[found["wanted"]]
-        if values:
-            found["value"] = part.columns.values[at][found["row"]]
-        return pl.DataFrame(found)
+        return use(at, places, pl.DataFrame(found | {"slot": slot[places][found["wanted"]]}))
 
     return in_threads(of, lanes, worthwhile=sum(ends) - sum(starts) > THREADED_ROWS * len(slots))
 
@@ -61,15 +74,28 @@ def count_finer(
     part: Part, slots: list[int], centres: pl.Series | None, wanted: pl.DataFrame, classes: int
 ) -> pl.DataFrame:
     """Count the entries of some fine bins: one row per class and bin."""
-    inside = pl.concat(_in_bins(part, slots, wanted, values=False), rechunk=False)
-    measures = measures_of(inside, centres, squares=True)
-    return class_histogram(inside["wanted"], wanted.height, inside["target"], measures, classes)
+    width = max(1, classes)
+
+    def counted(_: int, places: pl.Series, inside: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+        keys = inside["wanted"] * width
+        keys = keys + inside["target"].cast(pl.UInt32) if classes else keys
+        measures = measures_of(inside, centres, squares=True)
+        return places, histogram(keys, len(places) * width, measures)
+
+    places, tables = zip(*_in_bins(part, slots, wanted, counted), strict=True)
+    found_at = filled(0, wanted.height, pl.UInt32).scatter(stacked(places), indices(wanted.height))
+    return taken(pl.concat(tables, rechunk=True), outer(indices(width), found_at * width))
 
 
 def fetch(part: Part, slots: list[int], wanted: pl.DataFrame) -> list[pl.DataFrame]:
-    """The entries of some fine bins with their values, in one table per type of value."""
+    """The entries of some fine bins, one table per type of "value". "wanted" gives their bin."""
+
+    def with_values(feature: int, places: pl.Series, inside: pl.DataFrame) -> pl.DataFrame:
+        values = part.columns.values[feature][inside["row"]]
+        return replaced(inside, wanted=places[inside["wanted"]], value=values)
+
     by_dtype = defaultdict(list)
-    for table in _in_bins(part, slots, wanted, values=True):
+    for table in _in_bins(part, slots, wanted, with_values):
         by_dtype[table["value"].dtype].append(table)
     return [pl.concat(tables, rechunk=True) for tables in by_dtype.values()]
 
@@ -88,8 +114,7 @@ def route(
             return _among(bins, split.codes[1]), None
         if split.bin is None:
             return bins.cast(pl.UInt32), None
-        values = part.columns.values[split.feature]
-        above, neighbours = _above(split, bins, lambda chosen: values[rows.filter(chosen)])
+        above, neighbours = _above(split, rows, bins, part.columns.values[split.feature])
         if multiway:
             return (bins > 0).cast(pl.UInt32) + above.cast(pl.UInt32), neighbours
         return above if split.missing_left else above | (bins == 0), neighbours
@@ -102,20 +127,23 @@ def route(
 
 
 def _among(codes: pl.Series, chosen: list[int]) -> pl.Series:
-    lookup = filled(0, max(codes.max() or 0, *chosen) + 1, pl.UInt8)
+    lookup = filled(0, max(largest(codes), *chosen) + 1, pl.UInt8)
     return lookup.scatter(pl.Series(chosen, dtype=pl.UInt32), 1)[codes] > 0
 
 
 def _above(
-    split: Split, bins: pl.Series, values_where: Callable[[pl.Series], pl.Series]
+    split: Split, rows: pl.Series, bins: pl.Series, values: pl.Series
 ) -> tuple[pl.Series, Neighbours | None]:
     """Bins decide for most rows, so that few of the much wider values need be read."""
     above = bins > split.bin
-    if split.lower is None:
-        low, high = bins.filter(~above).max(), bins.filter(above).min()
-        lower = values_where(bins == low).max() if low else None
-        return above, (lower, values_where(bins == high).min() if high else None)
-    undecided = bins == split.bin
-    values = values_where(undecided)
-    beyond = where(undecided).filter(values > pl.Series([split.lower], dtype=values.dtype))
-    return above.scatter(beyond, True), None
+    if split.lower is not None:
+        undecided = where(bins == split.bin)
+        beyond = values[rows[undecided]] > pl.Series([split.lower], dtype=values.dtype)
+        return above.scatter(undecided.filter(beyond), True), None
+
+    def values_in(nearest: Any) -> pl.Series:
+        own = rows.filter(bins == nearest) if nearest else rows.clear()
+        return values[own.head(1) if split.bins_are_values else own]
+
+    lower = values_in(bins.filter(~above).max()).max()
+    return above, (lower, values_in(bins.filter(above).min()).min())

@@ -31,8 +31,8 @@ from plentropy.grow.sweep import sweep
 from plentropy.grow.tally import as_tally, indices, narrowed, sparse, stacked, starts_of_runs
 from plentropy.parallel import in_threads
 
-BLOCK_VALUES = 1 << 18
-"""Work is cut into blocks of about this many values, which stay in a core's cache."""
+BLOCK_VALUES = 1 << 19
+"""Work is cut into blocks of about this many values, which stay in the cache."""
 THREADED_VALUES = 100_000
 BLOCK_CELLS = 1 << 22
 CARRIED_BRANCHES = 12

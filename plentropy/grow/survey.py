@@ -110,7 +110,7 @@ def survey(batch: Batch, plan: Plan) -> Survey:
 def distinct_values(columns: Sequence[pl.Series], plan: Plan) -> list[pl.Series]:
     def of(position: int) -> pl.Series:
         values = columns[position]
-        found = values.head(4 * DISTINCT_CAP).unique()
+        found = _unique(values.head(4 * DISTINCT_CAP))
         if not plan.is_ordered(position):
             # A dictionary that `Plan.read` made tells when the first rows have shown every value.
             dtype, was_text = values.dtype, plan.schema[plan.columns[position]] == pl.String
@@ -119,15 +119,20 @@ def distinct_values(columns: Sequence[pl.Series], plan: Plan) -> list[pl.Series]
                 if was_text and isinstance(dtype, pl.Categorical)
                 else None
             )
-            if known is None or found.count() < len(known):
-                found = values.unique()
-            return _checked(found.drop_nulls().cast(pl.String), position, plan)
-        if len(found) <= DISTINCT_CAP and len(values) > 4 * DISTINCT_CAP:
-            found = values.unique()
-        return found.drop_nulls().head(DISTINCT_CAP)
+            if known is None or len(found) < len(known):
+                found = _unique(values)
+            return _checked(found.cast(pl.String), position, plan)
+        if len(found) < DISTINCT_CAP and len(values) > 4 * DISTINCT_CAP:
+            found = _unique(values)
+        return found.head(DISTINCT_CAP)
 
     large = bool(columns) and len(columns[0]) > THREADED_ROWS
     return in_threads(of, range(len(columns)), worthwhile=large)
+
+
+def _unique(values: pl.Series) -> pl.Series:
+    # Unlike `unique`, this keeps to the calling thread, so columns run side by side.
+    return values.drop_nulls().value_counts(name="").to_series()
 
 
 def _outcomes(outcome: pl.DataFrame, plan: Plan) -> pl.DataFrame:

@@ -13,21 +13,23 @@ import polars as pl
 from plentropy.measures.formulas import ENTROPY, Amount, Criterion, Entropy, summed
 from plentropy.measures.histogram import count_by
 
+KEPT_INDICES = 1 << 20
 LOOKED_UP = 1 << 18
 SHORT = 4_096
+GONE = 2**32 - 1
+"""In a column of positions: none."""
 TRUE = pl.Series([True])
 
 
 @cache
-def _short_indices() -> pl.Series:
-    return pl.int_range(1 << 19, dtype=pl.UInt32, eager=True)
+def _kept_indices() -> pl.Series:
+    return pl.int_range(KEPT_INDICES, dtype=pl.UInt32, eager=True)
 
 
 def indices(length: int) -> pl.Series:
     """0, 1, ... as UInt32. Slicing a kept range spares a query in the inner loops."""
-    kept = _short_indices()
-    if length <= len(kept):
-        return kept.slice(0, length)
+    if length <= KEPT_INDICES:
+        return _kept_indices().slice(0, length)
     return pl.int_range(length, dtype=pl.UInt32, eager=True)
 
 
@@ -53,18 +55,28 @@ def narrowed(values: pl.Series) -> pl.Series:
     return values.cast(pl.UInt32, wrap_numerical=True)
 
 
+def largest(values: pl.Series) -> int:
+    """Of whole numbers that are not negative; 0 if there are none."""
+    return int(values.max() or 0)  # type: ignore[arg-type]
+
+
 def larger(first: pl.Series, second: pl.Series) -> pl.Series:
     return first.zip_with(first > second, second)
 
 
 def where(mask: pl.Series) -> pl.Series:
     """The positions of the true values; filtering a range is much quicker than `arg_true`."""
-    return indices(len(mask)).filter(mask)
+    return indices(len(mask)).filter(mask) if len(mask) <= KEPT_INDICES else mask.arg_true()
 
 
 def changes(values: pl.Series) -> pl.Series:
     """For each value but the last, whether the next one differs."""
     return values.slice(1) != values.slice(0, max(0, len(values) - 1))
+
+
+def ascending(values: pl.Series) -> pl.Series:
+    """`arg_sort`, for values that are often in order already."""
+    return indices(len(values)) if values.is_sorted() else values.arg_sort()
 
 
 def outer(slow: pl.Series, fast: pl.Series) -> pl.Series:
@@ -102,8 +114,8 @@ class _CountEntropy(Entropy):
     """Entropy of whole counts, whose terms are looked up: a logarithm takes five times as long."""
 
     def term(self, total: Amount) -> Amount:
-        if isinstance(total, pl.Series) and (most := total.max() or 0) < LOOKED_UP:  # type: ignore[operator]
-            return _entropy_terms(max(12, int(most).bit_length()))[narrowed(total)]  # type: ignore[arg-type]
+        if isinstance(total, pl.Series) and (most := largest(total)) < LOOKED_UP:
+            return _entropy_terms(max(12, most.bit_length()))[narrowed(total)]
         return super().term(total)
 
 
@@ -235,7 +247,7 @@ def as_tally(table: pl.DataFrame, classes: int) -> Tally:
 def sparse(table: pl.DataFrame, classes: int) -> tuple[pl.Series, Tally]:
     """From a table keyed by position × classes + class: the positions that occur, and theirs."""
     key, width = table["key"], max(classes, 1)
-    order = indices(len(key)) if key.flags["SORTED_ASC"] else key.arg_sort()
+    order = ascending(key)
     key = key[order]
     position = key // width
     occurring = position[starts_of_runs(position)[:-1]]

@@ -49,7 +49,10 @@ def breadth_first(root: AnyNode) -> list[AnyNode]:
 def first_largest(values: Sequence[float], tolerance: float = TIE) -> int:
     """The position of the largest value; near ties go to the earlier one."""
     floor = max(values) - tolerance * sum(values)
-    return next(position for position, value in enumerate(values) if value >= floor)
+    position = 0
+    while values[position] < floor:
+        position += 1
+    return position
 
 
 def class_costs(criterion: Criterion, totals: Sequence[Sequence[float]]) -> pl.Series:

@@ -1,6 +1,15 @@
 import pytest
 
-from plentropy.grow import binned_search, binning, counting, growers, ranks, refine, sorted_search
+from plentropy.grow import (
+    binned_search,
+    binning,
+    counting,
+    entries,
+    growers,
+    ranks,
+    refine,
+    sorted_search,
+)
 
 
 @pytest.fixture
@@ -8,7 +17,10 @@ def tiny_bins(monkeypatch):
     """Call this to make small tables take every stage of the search for large ones."""
 
     def switch_on():
-        monkeypatch.setattr(growers, "SORTED_ROWS", 8)
+        monkeypatch.setattr(growers, "VALUES_PER_NODE", 24)
+        monkeypatch.setattr(growers, "PARKED_CELLS", 200)
+        monkeypatch.setattr(growers, "BINNED_FACTOR", 2)
+        monkeypatch.setattr(entries, "SLICED_ROWS", 16)
         monkeypatch.setattr(growers, "ROWS_PER_CLASS", 1)
         monkeypatch.setattr(binning, "COARSE_BINS", 7)
         monkeypatch.setattr(binning, "EXACT_BINS", 7)

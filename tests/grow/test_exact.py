@@ -176,5 +176,5 @@ def test_bins_of_awkward_columns_change_nothing(monkeypatch, classes, algorithm)
     tree = pe.fit(table, "y", **options)
     assert len(tree.features) >= 7
     assert_same_tree(tree, pe.fit(table, "y", memory_limit="5MB", **options))
-    monkeypatch.setattr(growers, "SORTED_ROWS", rows)
+    monkeypatch.setattr(growers, "ROWS_PER_CLASS", rows)
     assert_same_tree(tree, pe.fit(table, "y", **options))

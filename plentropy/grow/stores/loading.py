@@ -14,7 +14,7 @@ import polars as pl
 from plentropy.errors import LimitError, OptionError
 from plentropy.grow.binning import Binning, binnings
 from plentropy.grow.encode import encode
-from plentropy.grow.growers import sorted_below
+from plentropy.grow.growers import BINNED_FACTOR, sorted_below
 from plentropy.grow.options import Options
 from plentropy.grow.plan import Plan, make_plan
 from plentropy.grow.problem import Problem, make_problem
@@ -33,8 +33,6 @@ BYTES_PER_ROW = 240
 """With `BYTES_PER_VALUE`, twice what a row takes while it is in use, to leave working room."""
 C45_FACTOR = 2
 FEWEST_ROWS = 50
-BINNED_FACTOR = 10
-"""Binning repays its set-up only if the root is this many times a small node."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +138,6 @@ def _in_memory(
         release.clear()
     found = survey(batch, plan)
     problem = make_problem(plan, found)
-    is_large = found.height >= BINNED_FACTOR * sorted_below(problem.class_count)
+    is_large = found.height >= BINNED_FACTOR * sorted_below(problem)
     bins = binnings(problem, found) if is_large and _can_stream(plan.options) else None
     return Loaded(MemoryStore(Part(*encode(batch, problem, bins))), problem, bins)

@@ -14,7 +14,7 @@ import polars as pl
 
 from plentropy.grow.encode import Columns
 from plentropy.grow.entries import replaced, with_rows
-from plentropy.grow.tally import filled, indices, stacked
+from plentropy.grow.tally import filled, indices, largest, stacked
 
 Result = TypeVar("Result")
 
@@ -53,7 +53,7 @@ def parked_rows(part: Part, numbers: range, *, with_bins: bool) -> Part:
     )
     entries = parked.slice(start, end - start).rechunk()
     # Reading the rows in their stored order is several times as fast as node by node.
-    used = filled(False, int(entries["row"].max() or 0) + 1, pl.Boolean)  # type: ignore[arg-type]
+    used = filled(False, largest(entries["row"]) + 1, pl.Boolean)
     used.scatter(entries["row"], True)
     renumbered = used.cum_sum()[entries["row"]] - 1
     columns = part.columns.take(indices(len(used)).filter(used), with_bins=with_bins)
