@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import polars as pl
 
 from plentropy.columns import nan_as_null
+from plentropy.series import changes, filled, indices, larger, narrowed
 
 CELLS = 2_048
+GRID_CELLS = (4_096, 65_536)
+GRID_CELLS_PER_EDGE = 16
+ROWS_PER_GRID_CELL = 8
+COMPARED_EDGES = 3
 MAX_BINS = 1_000
 MOST_CODES = 20
 """An integer column of no more values than this holds codes, and keeps a bin for each."""
@@ -43,7 +50,8 @@ class Sketch:
     def of(cls, values: pl.Series, weights: pl.Series | None, dropped_bits: int = 0) -> Sketch:
         """Sketch `comparable` values, from as many dropped bits as other parts have needed."""
         if values.dtype.is_float():
-            values = values.set(values == 0, 0.0)  # −0.0 has bits of its own.
+            # −0.0 has bits of its own.
+            values = filled(0, 1, values.dtype).zip_with(values.eq_missing(0), values).alias("top")
         rows = values.to_frame("top")
         if weights is not None:
             rows = rows.with_columns(weight=weights)
@@ -57,7 +65,7 @@ class Sketch:
     def _merged(cls, rows: pl.DataFrame, bits: int) -> Sketch:
         weight = pl.col("weight").sum() if "weight" in rows else pl.len().cast(pl.Float64)
         # A part of the values needs no more dropped bits than all of them, and is quick to ask.
-        bits = _bits_to_drop(rows["top"].head(4 * CELLS), bits)
+        bits = bits or _bits_to_drop(rows["top"].head(4 * CELLS), 0)
         cells = rows.lazy().with_columns(cell=_cells(rows["top"], bits)).group_by("cell")
         merged = cells.agg(pl.col("top").max(), weight=weight).drop("cell").collect()
         if merged.height > CELLS:
@@ -78,8 +86,44 @@ class Sketch:
         return cells["top"].filter(place.clip(0.0).is_last_distinct())
 
 
-def bin_numbers(values: pl.Series, edges: pl.Series) -> pl.Series:
+@dataclass(frozen=True)
+class Grid:
+    """Cells of equal width, so that arithmetic and a lookup stand in for a search of the edges."""
+
+    start: float
+    per_unit: float
+    counts: pl.Series
+
+    @classmethod
+    def over(cls, edges: pl.Series, rows: int, *, spared: float = 1.0) -> Grid | None:
+        """One that gives the share `spared` of the edges a cell each, if it pays for `rows`."""
+        cells = min(max(GRID_CELLS[0], GRID_CELLS_PER_EDGE * len(edges)), GRID_CELLS[1])
+        if not 2 <= len(edges) < cells or rows < cells * ROWS_PER_GRID_CELL:
+            return None
+        start, span = float(edges[0]), float(edges[-1]) - float(edges[0])
+        if not 1e-300 < span < 1e300:
+            return None
+        own = cls(start, cells / span, indices(cells)).edges_before(edges)
+        if changes(own).sum() + 1 < len(edges) * spared:
+            return None
+        return cls(start, cells / span, own.head(-1).search_sorted(indices(cells)).cast(pl.UInt16))
+
+    def edges_before(self, values: pl.Series) -> pl.Series:
+        """How many edges, the last one aside, lie in cells before each value's."""
+        place = (values.cast(pl.Float64) - self.start) * self.per_unit
+        last = filled(len(self.counts) - 1, 1, pl.Float64)
+        return self.counts[narrowed(larger(place.zip_with(place < last, last), last * 0))]
+
+
+def bin_numbers(values: pl.Series, edges: pl.Series, grid: Grid | None) -> pl.Series:
     """For each value, how many edges lie below it; null where it is missing."""
+    if 0 < len(edges) <= COMPARED_EDGES:
+        return reduce(
+            add, ((values > edges[at : at + 1]).cast(pl.UInt32) for at in range(len(edges)))
+        )
+    if grid:
+        before = grid.edges_before(values)
+        return before.cast(pl.UInt32) + (values > edges[before]).cast(pl.UInt32)
     numbers = edges.search_sorted(values, side="left")
     return numbers.set(values.is_null(), None) if values.has_nulls() else numbers
 
@@ -90,7 +134,7 @@ def _cells(values: pl.Series, bits: int) -> pl.Series:
         values = values.cast(pl.Float64).reinterpret(dtype=pl.Int64)
     elif values.dtype not in (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128):
         values = values.cast(pl.Int64)
-    return values // pl.Series([1 << bits], dtype=values.dtype) if bits else values
+    return values & ~pl.Series([(1 << bits) - 1], dtype=values.dtype) if bits else values
 
 
 def _bits_to_drop(values: pl.Series, least: int) -> int:

@@ -10,11 +10,17 @@ from plentropy.reading.paths import CSV, NDJSON, file_format
 from plentropy.sources import Data, files
 
 
+def is_columnar_files(data: Data) -> bool:
+    """Whether any slice of the rows can be read without those before it."""
+    paths = files(data)
+    return bool(paths and file_format(paths[0]) not in (CSV, NDJSON))
+
+
 def known_height(data: Data, frame: pl.LazyFrame) -> int | None:
     """The number of rows, unless finding it would mean running a query or parsing text."""
     if isinstance(data, pl.DataFrame):
         return data.height
-    if (paths := files(data)) and file_format(paths[0]) not in (CSV, NDJSON):
+    if is_columnar_files(data):
         return int(frame.select(pl.len()).collect().item())
     return None
 

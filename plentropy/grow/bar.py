@@ -10,7 +10,7 @@ from plentropy.grow.cuts import group_best
 from plentropy.grow.entries import taken
 from plentropy.grow.level import Lanes
 from plentropy.grow.policies import ByGain
-from plentropy.grow.tally import filled, indices, larger, where
+from plentropy.series import filled, indices, larger, where
 
 SLACK = 3
 """Tolerances by which the bar is lowered, as a cut may tie in its lane, and that in its node."""

@@ -20,8 +20,9 @@ from plentropy.grow.refine import Refinement
 from plentropy.grow.siblings import LevelCounts
 from plentropy.grow.sorted_search import count_categories, search_counted_categories
 from plentropy.grow.stores.memory import Part, Store
-from plentropy.grow.tally import Tally, added, as_tally, expanded, indices, outer, where
+from plentropy.grow.tally import Tally, added, as_tally
 from plentropy.measures.formulas import summed
+from plentropy.series import expanded, indices, outer, where
 
 DENSE_CATEGORIES = 256
 TABLE_CELLS = 1 << 21

@@ -9,10 +9,11 @@ from typing import Literal
 
 import polars as pl
 
+from plentropy.bins import Grid
 from plentropy.grow.problem import Problem
 from plentropy.grow.survey import DISTINCT_CAP, Survey
-from plentropy.grow.tally import filled, indices, larger, narrowed, stacked
 from plentropy.parallel import in_threads
+from plentropy.series import filled, indices, narrowed, stacked
 
 COARSE_BINS = 126
 EXACT_BINS = 255
@@ -20,24 +21,7 @@ EXACT_BINS = 255
 FINE_BINS = (256, 16_384)
 ROWS_PER_FINE_BIN = 512
 CACHED_ROWS = 1 << 17
-GRID_CELLS = (4_096, 65_536)
-GRID_CELLS_PER_EDGE = 16
-ROWS_PER_GRID_CELL = 8
 SPARED_EDGES = 0.7
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Cells of equal width, so that arithmetic and a lookup stand in for a search of the edges."""
-
-    start: float
-    per_unit: float
-    cells: int
-
-    def cell(self, values: pl.Series) -> pl.Series:
-        place = (values.cast(pl.Float64) - self.start) * self.per_unit
-        last = filled(self.cells - 1, 1, pl.Float64)
-        return narrowed(larger(place.zip_with(place < last, last), last * 0))
 
 
 @dataclass(frozen=True)
@@ -48,8 +32,7 @@ class Binning:
     kind: Literal["values", "tied", "ranges"]
     """With "values", each bin holds one value; with "tied", every second bin holds just an edge."""
     step: int
-    grid: tuple[Grid, pl.Series] | None = None
-    """With the number of edges in the cells before each."""
+    grid: Grid | None
 
     @property
     def coarse_bins(self) -> int:
@@ -65,7 +48,7 @@ class Binning:
         missing = values.is_null() if values.has_nulls() else None
         known = values if missing is None else self.edges.head(1).zip_with(missing, values)
         if self.grid:
-            bins = self.grid[1][self.grid[0].cell(known)]
+            bins = self.grid.edges_before(known)
         else:
             bins = self.edges.head(-1).search_sorted(known, "left").cast(pl.UInt16)
         if self.kind == "tied":
@@ -83,7 +66,7 @@ def binnings(problem: Problem, found: Survey) -> list[Binning | None]:
             return None
         if len(distinct := found.distinct[position]) <= min(EXACT_BINS, DISTINCT_CAP - 1):
             edges = distinct.sort()
-            return Binning(edges, "values", 1, _grid(edges, 1.0, found.height))
+            return Binning(edges, "values", 1, Grid.over(edges, found.height))
         sample = found.sample[position].drop_nulls()
         # A column that is nearly all gaps may have left nothing in the sample.
         sample = (sample if len(sample) else distinct).sort(multithreaded=False)
@@ -92,7 +75,7 @@ def binnings(problem: Problem, found: Survey) -> list[Binning | None]:
         edges = quantiles.unique(maintain_order=True)
         tied = len(edges) < len(quantiles)
         step = len(edges) * (2 if tied else 1) // COARSE_BINS + 1
-        grid = _grid(edges, 1.0 if tied else SPARED_EDGES, found.height)
+        grid = Grid.over(edges, found.height, spared=1.0 if tied else SPARED_EDGES)
         return Binning(edges, "tied" if tied else "ranges", step, grid)
 
     return in_threads(of, problem.plan.positions)
@@ -103,18 +86,3 @@ def _quantile_places(length: int, count: int) -> pl.Series:
     """Bins narrow toward both ends, where a few rows can make the purest side."""
     angle = (indices(count).cast(pl.Float64) + 0.5) * (math.pi / 2 / count)
     return narrowed(angle.sin() ** 2 * length).unique(maintain_order=True)
-
-
-def _grid(edges: pl.Series, spared: float, rows: int) -> tuple[Grid, pl.Series] | None:
-    """A grid that keeps the share `spared` of the edges apart, if there is one and it pays."""
-    cells = min(max(GRID_CELLS[0], GRID_CELLS_PER_EDGE * len(edges)), GRID_CELLS[1])
-    if len(edges) < 2 or rows < cells * ROWS_PER_GRID_CELL:
-        return None
-    start, span = float(edges[0]), float(edges[-1]) - float(edges[0])
-    if not 1e-300 < span < 1e300:
-        return None
-    grid = Grid(start, cells / span, cells)
-    own = grid.cell(edges)
-    if own.n_unique() < len(edges) * spared:
-        return None
-    return grid, own.head(-1).search_sorted(indices(cells), "left").cast(pl.UInt16)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import polars as pl
 
 from plentropy.grow.level import Lanes
-from plentropy.grow.tally import Tally, filled, where
+from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import TINY, Criterion, summed
+from plentropy.series import filled, where
 
 
 def could_reach(

@@ -12,9 +12,10 @@ import polars as pl
 from plentropy.grow.entries import count_slots, measures_of, select, weight_of
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import Part, Store
-from plentropy.grow.tally import added, floats, sparse
+from plentropy.grow.tally import added, sparse
 from plentropy.measures.formulas import ENTROPY
 from plentropy.nodes.model import Node
+from plentropy.series import floats
 
 ROUNDING = 1e-12
 

@@ -10,8 +10,9 @@ import polars as pl
 from plentropy.grow.cuts import Found, as_best, best_cuts, score_cuts
 from plentropy.grow.entries import replaced
 from plentropy.grow.level import Lanes, Level
-from plentropy.grow.tally import Tally, changes, filled, indices, largest, running, stacked, where
+from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import C45_EPSILON, ENTROPY
+from plentropy.series import changes, filled, indices, largest, running, stacked, where
 
 EXHAUSTIVE_CATEGORIES = 10
 CLASS_ORDERINGS = 5

@@ -9,8 +9,9 @@ import polars as pl
 
 from plentropy.grow.entries import replaced, taken
 from plentropy.grow.level import Lanes
-from plentropy.grow.tally import TRUE, Tally, changes, filled, group_starts, stacked, where
+from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import TIE
+from plentropy.series import TRUE, changes, filled, group_starts, stacked, where
 
 RANKS = 2**32
 """The position of an ordered feature's best cut packs two numbers, the first × RANKS."""

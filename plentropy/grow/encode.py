@@ -10,8 +10,8 @@ import polars as pl
 from plentropy.grow.binning import Binning
 from plentropy.grow.problem import Problem
 from plentropy.grow.survey import THREADED_ROWS, Batch
-from plentropy.grow.tally import filled, indices, largest
 from plentropy.parallel import in_threads
+from plentropy.series import filled, indices, largest
 
 
 @dataclass

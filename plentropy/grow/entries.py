@@ -13,9 +13,9 @@ from itertools import pairwise, product
 import polars as pl
 
 from plentropy.errors import LimitError
-from plentropy.grow.tally import filled, indices, largest, stacked, starts_of_runs, where
 from plentropy.limits import MAX_FRACTIONS
 from plentropy.measures.histogram import count_by, histogram
+from plentropy.series import filled, indices, largest, stacked, starts_of_runs, where
 
 SLICED_ROWS = 4_000
 """Nodes this large on average are quicker to slice out than to mask."""

@@ -10,8 +10,9 @@ import polars as pl
 
 from plentropy.grow.buds import Bud, centres_of
 from plentropy.grow.problem import Problem
-from plentropy.grow.tally import Tally, floats
+from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import C45_EPSILON, TIE
+from plentropy.series import floats
 
 FLOAT_NOISE = 1e-13
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.grow.tally import GONE, filled, indices, largest, narrowed, stacked
+from plentropy.series import GONE, filled, indices, largest, narrowed, stacked
 
 
 @dataclass(slots=True)

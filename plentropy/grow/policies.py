@@ -12,8 +12,8 @@ from plentropy.grow.entries import replaced, taken
 from plentropy.grow.level import Level
 from plentropy.grow.price import PATIENCE, Ledger, base_price, discounted
 from plentropy.grow.problem import Problem
-from plentropy.grow.tally import ascending, filled, where
 from plentropy.measures.formulas import C45_EPSILON, ENTROPY, TIE, TINY
+from plentropy.series import ascending, filled, where
 
 MANY_VALUED_SHARE = 0.3
 AVERAGE_SLACK = 1e-3

@@ -10,9 +10,9 @@ import polars as pl
 from plentropy.grow.buds import Bud
 from plentropy.grow.level import Level
 from plentropy.grow.problem import Problem
-from plentropy.grow.tally import floats
 from plentropy.measures.formulas import BITS_PER_NAT, TINY
 from plentropy.nodes.model import breadth_first
+from plentropy.series import floats
 
 PATIENCE = 3
 """Unpaid splits in a row after which a branch stops growing."""

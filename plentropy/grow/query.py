@@ -20,8 +20,8 @@ from plentropy.grow.ranks import Ranks
 from plentropy.grow.sorted_search import SortedSearch, search
 from plentropy.grow.stores.memory import MemoryStore, Part
 from plentropy.grow.survey import distinct_values, survey, usable
-from plentropy.grow.tally import filled, indices
 from plentropy.parallel import on_this_thread
+from plentropy.series import filled, indices
 
 OUTCOME = "outcome"
 _CHOICE = pl.Schema(

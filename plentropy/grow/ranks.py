@@ -11,8 +11,8 @@ import polars as pl
 from plentropy.grow.buds import Split
 from plentropy.grow.cuts import RANKS
 from plentropy.grow.problem import Problem
-from plentropy.grow.tally import TRUE, changes, filled, indices, largest, narrowed, stacked, where
 from plentropy.parallel import in_threads
+from plentropy.series import TRUE, changes, filled, indices, largest, narrowed, stacked, where
 
 PACKED_ROWS = 8_000
 """Shorter columns are ranked in one query, whose calls cost less."""

@@ -20,9 +20,9 @@ from plentropy.grow.lines import in_order
 from plentropy.grow.ranks import ranked
 from plentropy.grow.stores.memory import Store
 from plentropy.grow.sweep import sweep
-from plentropy.grow.tally import (
-    Tally,
-    as_tally,
+from plentropy.grow.tally import Tally, as_tally
+from plentropy.measures.formulas import summed
+from plentropy.series import (
     changes,
     expanded,
     group_starts,
@@ -32,7 +32,6 @@ from plentropy.grow.tally import (
     starts_of_runs,
     where,
 )
-from plentropy.measures.formulas import summed
 
 EDGE = RANKS - 1
 """A cut's position is the fine bin below it × RANKS + its rank inside, or + EDGE if after it."""

@@ -12,18 +12,9 @@ import polars as pl
 from plentropy.grow.buds import Split
 from plentropy.grow.entries import descend, measures_of, replaced, select, spans, taken
 from plentropy.grow.stores.memory import Part
-from plentropy.grow.tally import (
-    GONE,
-    filled,
-    indices,
-    largest,
-    outer,
-    stacked,
-    starts_of_runs,
-    where,
-)
 from plentropy.measures.histogram import histogram
 from plentropy.parallel import in_threads
+from plentropy.series import GONE, filled, indices, largest, outer, stacked, starts_of_runs, where
 
 THREADED_ROWS = 50_000
 """Per node. Below it, threads wait for each other longer than they work."""

@@ -28,8 +28,9 @@ from plentropy.grow.problem import Problem
 from plentropy.grow.ranks import Ranks
 from plentropy.grow.stores.memory import MemoryStore
 from plentropy.grow.sweep import sweep
-from plentropy.grow.tally import as_tally, indices, narrowed, sparse, stacked, starts_of_runs
+from plentropy.grow.tally import as_tally, sparse
 from plentropy.parallel import in_threads
+from plentropy.series import indices, narrowed, stacked, starts_of_runs
 
 BLOCK_VALUES = 1 << 19
 """Work is cut into blocks of about this many values, which stay in the cache."""

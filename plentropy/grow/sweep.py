@@ -6,8 +6,9 @@ import polars as pl
 
 from plentropy.grow.cuts import SideTerms, score_cuts
 from plentropy.grow.level import Lanes
-from plentropy.grow.tally import (
-    Tally,
+from plentropy.grow.tally import Tally
+from plentropy.measures.formulas import Criterion, summed
+from plentropy.series import (
     changes,
     filled,
     group_starts,
@@ -17,7 +18,6 @@ from plentropy.grow.tally import (
     starts_of_runs,
     where,
 )
-from plentropy.measures.formulas import Criterion, summed
 
 FEW_CLASSES = 5
 BOUNDARY_ROWS = 20_000

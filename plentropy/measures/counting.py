@@ -6,18 +6,21 @@ Counts add up, so batches, files and a cluster's partitions all give the same ta
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import polars as pl
 
-from plentropy.bins import bin_numbers, comparable
+from plentropy.bins import Grid, bin_numbers, comparable
 from plentropy.columns import as_category, column, is_ordered, nan_as_null
 from plentropy.errors import LimitError
 from plentropy.limits import MAX_CATEGORIES
+from plentropy.measures.joint import Block, count_columns
 from plentropy.measures.tables import as_group_keys, group_keys
 from plentropy.parallel import in_threads
+from plentropy.series import expanded, filled, largest
 
-BATCH_CELLS = 8_000_000
+BATCH_CELLS = 16_000_000
 LEAST_BATCH_ROWS = 10_000
 THREADED_ROWS = 5_000
 
@@ -98,33 +101,80 @@ def added(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return stacked.lazy().group_by(pl.exclude("weight", "squares")).sum().collect()
 
 
+class Codes(NamedTuple):
+    """A batch of one column. Adding `first` to a number gives its code."""
+
+    numbers: pl.Series
+    size: int
+    first: int
+
+
 def _count_batch(
     batch: pl.DataFrame, question: Question, coders: dict[str, _Coder], label: str, given: str
 ) -> pl.DataFrame:
-    shared = [batch[name] for name in group_keys(question.groups)]
-    if question.given:
-        shared.append(coders[given].codes(batch[given]).alias("given"))
-    if question.weight is None:
-        sums = {"weight": pl.len().cast(pl.Float64)}
-    else:
-        shared += [batch["weight"], (batch["weight"] * batch["weight"]).alias("squares")]
-        sums = {"weight": pl.col("weight").sum(), "squares": pl.col("squares").sum()}
-    if question.label:
-        shared.append(coders[label].codes(batch[label]).alias("label"))
-    labels = pl.col("label") if question.label else 0
+    def codes_of(place: str) -> Codes:
+        if place in coders:
+            return coders[place].codes(batch[place])
+        return Codes(filled(0, batch.height, pl.UInt32), 1, 0)
 
-    def keyed(feature: int) -> pl.LazyFrame:
+    places = [*map(str, range(len(question.features))), label, given]
+    *features, labels, givens = in_threads(
+        codes_of, places, worthwhile=batch.height > THREADED_ROWS
+    )
+    measures = {}
+    if question.weight is not None:
+        measures = {"weight": batch["weight"], "squares": batch["weight"] * batch["weight"]}
+    room = 0 if question.groups else batch.height // (labels.size * givens.size)
+    tables = []
+    if dense := {at: each for at, each in enumerate(features) if each.size <= room}:
+        tables.append(_count_dense(dense, labels, givens, measures))
+    if sparse := {at: each for at, each in enumerate(features) if each.size > room}:
+        groups = {name: batch[name] for name in group_keys(question.groups)}
+        if question.given:
+            groups["given"] = givens.numbers + givens.first
+        tables.append(_count_sparse(sparse, labels, groups, measures))
+    sums = {name: name if measures else "rows" for name in ("weight", "squares")}
+    return pl.concat(table.select(*question.keys, "key", **sums) for table in tables)
+
+
+def _count_dense(
+    features: dict[int, Codes], labels: Codes, givens: Codes, measures: dict[str, pl.Series]
+) -> pl.DataFrame:
+    sets, sizes = givens.size * labels.size, {at: each.size for at, each in features.items()}
+    block = Block(lambda at: features[at].numbers, givens.numbers * labels.size + labels.numbers)
+    tables = count_columns(sizes, [block], sets, measures)
+    about = pl.DataFrame(
+        [(at, each.size, each.first) for at, each in features.items()],
+        dict.fromkeys(("feature", "size", "first"), pl.UInt32),
+        orient="row",
+    )
+    number, cell = expanded(about["size"] * sets)
+    table = pl.concat([tables[at] for at in features]).hstack([*about[number], cell.alias("cell")])
+    own_set, code = pl.col("cell") // pl.col("size"), pl.col("cell") % pl.col("size")
+    return table.filter(pl.col("rows") > 0).with_columns(
+        key=_key(pl.col("feature"), code + pl.col("first"), own_set % labels.size + labels.first),
+        given=own_set // labels.size + givens.first,
+    )
+
+
+def _count_sparse(
+    features: dict[int, Codes],
+    labels: Codes,
+    groups: dict[str, pl.Series],
+    measures: dict[str, pl.Series],
+) -> pl.DataFrame:
+    def keyed(at: int, codes: Codes) -> pl.LazyFrame:
         # The keys are made inside the query, a morsel at a time, so they never leave the cache.
-        numbers = coders[str(feature)].numbers(batch[str(feature)]).alias("key")
-        key = pl.col("key").cast(pl.Int64)
-        key = key.fill_null(-1) if numbers.has_nulls() else key
-        key = key * CODES + (labels + (feature * CODES + 1) * CODES)
-        return pl.DataFrame([numbers, *shared]).lazy().with_columns(key)
+        rows = pl.LazyFrame({"code": codes.numbers, "label": labels.numbers, **groups, **measures})
+        key = _key(pl.lit(at), pl.col("code") + codes.first, pl.col("label") + labels.first)
+        return rows.with_columns(key=key)
 
-    features = range(len(question.features))
-    stacked = pl.concat(in_threads(keyed, features, worthwhile=batch.height > THREADED_ROWS))
-    table = stacked.group_by(*question.keys, "key").agg(**sums).collect(engine="streaming")
-    return table if "squares" in sums else table.with_columns(squares="weight")
+    sums = [pl.len().cast(pl.Float64).alias("rows"), *(pl.sum(name) for name in measures)]
+    return pl.concat(starmap(keyed, features.items())).group_by(*groups, "key").agg(sums).collect()
+
+
+def _key(feature: pl.Expr, code: pl.Expr, label: pl.Expr) -> pl.Expr:
+    return (feature.cast(pl.Int64) * CODES + code) * CODES + label
 
 
 class _Coder:
@@ -132,6 +182,7 @@ class _Coder:
 
     def __init__(self, coded: Coded) -> None:
         self.coded = coded
+        self.grid: Grid | None = None
         values, dtype = column(coded.name), coded.dtype
         # A dictionary lasts only as long as some Series uses it.
         self.dictionary = pl.Series(dtype=pl.Categorical(pl.Categories.random()))
@@ -149,21 +200,24 @@ class _Coder:
             text = values if dtype == pl.String else as_category(values)
             self.read = text.cast(self.dictionary.dtype)
 
-    def codes(self, values: pl.Series) -> pl.Series:
-        return (self.numbers(values).cast(pl.Int64) + 1).fill_null(0)
-
-    def numbers(self, values: pl.Series) -> pl.Series:
+    def codes(self, values: pl.Series) -> Codes:
         edges = self.coded.edges
-        numbers = values.to_physical() if edges is None else bin_numbers(values, edges)
-        if edges is None and (numbers.max() or 0) >= self.coded.most:  # type: ignore[operator]
+        if edges is not None and self.grid is None:
+            self.grid = Grid.over(edges, len(values))
+        numbers = values.to_physical() if edges is None else bin_numbers(values, edges, self.grid)
+        numbers = numbers.cast(pl.UInt32)
+        size = largest(numbers) + 1
+        if edges is None and size > self.coded.most:
             raise LimitError(
                 f"{self.coded.name!r} has more than {self.coded.most:,} different values, "
                 f"as an identifier would. {self.coded.advice}"
             )
-        return numbers
+        if numbers.has_nulls():
+            return Codes((numbers + 1).fill_null(0), size + 1, 0)
+        return Codes(numbers, size, 1)
 
     def texts(self, codes: pl.Series) -> pl.Series:
-        numbers = (codes - 1).set(codes == 0, None)
+        numbers = codes.set(codes == 0, None) - 1
         if self.coded.edges is None:
             numbers = numbers.cast(self.dictionary.to_physical().dtype)
             numbers = numbers.cat.to(self.dictionary.dtype)

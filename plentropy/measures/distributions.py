@@ -31,7 +31,7 @@ def entropy_of_counts(counts: Column, *, base: float = 2, miller_madow: bool = F
     totals = amounts(counts, "counts")
     bits = bits_of_totals(totals)
     if miller_madow:
-        bits += miller_madow_bits(totals, totals.sum())
+        bits += miller_madow_bits((totals > 0).sum(), totals.sum())
     return bits * per_bit(base)
 
 

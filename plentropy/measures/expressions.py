@@ -8,14 +8,12 @@ from __future__ import annotations
 
 import polars as pl
 
-from plentropy.measures.formulas import GINI, cost_of_totals
+from plentropy.measures.cells import FIRST, SECOND, for_each, measure, row_weights
 from plentropy.measures.labels import (
     Column,
     Columns,
-    Sample,
-    joint,
+    amounts,
     labels,
-    measure,
     nonzero,
     per_bit,
     ratio,
@@ -35,7 +33,7 @@ def entropy(
     """
     unit = per_bit(base)
     return measure(
-        target, lambda y, rows: rows.bits([y]) * unit, weight=weight, miller_madow=miller_madow
+        lambda cells: cells.bits(FIRST) * unit, target, weight=weight, miller_madow=miller_madow
     )
 
 
@@ -45,7 +43,7 @@ def gini(target: Column, *, weight: Column | None = None) -> pl.Expr:
     >>> round(melons.select(pe.gini("ripe")).item(), 6)
     0.49827
     """
-    return measure(target, _gini, weight=weight)
+    return measure(lambda cells: snapped(cells.gini()), target, weight=weight)
 
 
 def self_information(target: Column, *, weight: Column | None = None, base: float = 2) -> pl.Expr:
@@ -55,12 +53,17 @@ def self_information(target: Column, *, weight: Column | None = None, base: floa
     [1.0, 1.0, 2.0, 2.0]
     """
     unit = per_bit(base)
+    weights = None if weight is None else amounts(weight, "weights")
 
-    def surprise(y: pl.Expr, rows: Sample) -> pl.Expr:
-        odds = nonzero(rows.weights.sum()) / rows.row_totals([y])
-        return pl.when(rows.kept).then(snapped(odds.log(2)) * unit)
+    def surprise(label: pl.Expr) -> pl.Expr:
+        if weights is None:
+            odds = label.count() / pl.len().over(label)
+        else:
+            each = row_weights(label, weights, is_target=True)
+            odds = nonzero(each.sum()) / each.sum().over(label)
+        return pl.when(label.is_not_null()).then(odds.log(2).clip(0.0).round(14) * unit)
 
-    return measure(target, surprise, weight=weight)
+    return for_each(target, surprise)
 
 
 def conditional_entropy(
@@ -76,10 +79,11 @@ def conditional_entropy(
     >>> round(melons.select(pe.conditional_entropy("ripe", by="texture")).item(), 6)
     0.616911
     """
-    groups, unit = labels(by), per_bit(base)
+    unit = per_bit(base)
     return measure(
+        lambda cells: cells.settled(cells.bits(FIRST, SECOND) - cells.bits(SECOND)) * unit,
         target,
-        lambda y, rows: rows.settled(rows.bits([y, *groups]) - rows.bits(groups)) * unit,
+        labels(by),
         weight=weight,
         miller_madow=miller_madow,
     )
@@ -98,10 +102,11 @@ def information_gain(
     >>> round(melons.select(pe.information_gain("ripe", by="texture")).item(), 6)
     0.380592
     """
-    groups, unit = labels(by), per_bit(base)
+    unit = per_bit(base)
     return measure(
+        lambda cells: cells.shared_bits() * unit,
         target,
-        lambda y, rows: shared_bits(rows, [y], groups) * unit,
+        labels(by),
         weight=weight,
         miller_madow=miller_madow,
     )
@@ -113,10 +118,10 @@ def gain_ratio(target: Column, by: Columns, *, weight: Column | None = None) -> 
     >>> round(melons.select(pe.gain_ratio("ripe", by="texture")).item(), 6)
     0.263085
     """
-    groups = labels(by)
     return measure(
+        lambda cells: ratio(cells.shared_bits(), cells.bits(SECOND)),
         target,
-        lambda y, rows: ratio(shared_bits(rows, [y], groups), rows.bits(groups)),
+        labels(by),
         weight=weight,
     )
 
@@ -127,23 +132,6 @@ def gini_gain(target: Column, by: Columns, *, weight: Column | None = None) -> p
     >>> round(melons.select(pe.gini_gain("ripe", by="texture")).item(), 6)
     0.221146
     """
-    groups = labels(by)
-
-    def decrease(y: pl.Expr, rows: Sample) -> pl.Expr:
-        cell, group = rows.row_totals([y, *groups]), rows.row_totals(groups)
-        # A group's cost is linear in its terms, so each cell can be charged its own part.
-        parts = GINI.cost(group, GINI.term(cell)) - group + cell
-        within = parts.filter(joint([y, *groups]).is_first_distinct()).sum()
-        return snapped(_gini(y, rows) - within / nonzero(rows.weights.sum()))
-
-    return measure(target, decrease, weight=weight)
-
-
-def shared_bits(rows: Sample, left: list[pl.Expr], right: list[pl.Expr]) -> pl.Expr:
-    return rows.settled(rows.bits(left) + rows.bits(right) - rows.bits([*left, *right]))
-
-
-def _gini(y: pl.Expr, rows: Sample) -> pl.Expr:
-    return rows.once(
-        rows.totals([y]), lambda each: snapped(cost_of_totals(GINI, each) / nonzero(each.sum()))
+    return measure(
+        lambda cells: snapped(cells.gini() - cells.gini_within()), target, labels(by), weight=weight
     )

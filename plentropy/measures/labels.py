@@ -1,10 +1,9 @@
-"""Turning columns of labels into the totals that every measure starts from."""
+"""What the measures share: reading their arguments, and finishing their results."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import polars as pl
@@ -79,86 +78,6 @@ def bits_of_totals(totals: pl.Expr) -> pl.Expr:
     return snapped(cost_of_totals(ENTROPY, totals) / nonzero(totals.sum()))
 
 
-def miller_madow_bits(totals: pl.Expr, rows: pl.Expr) -> pl.Expr:
-    """What an entropy estimated from `rows` rows falls short by, to first order."""
-    return ((totals > 0).sum().cast(pl.Float64) - 1) * (BITS_PER_NAT / 2) / rows
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The rows a measure counts, and how much each weighs."""
-
-    kept: pl.Expr
-    weight: pl.Expr | None
-    miller_madow: bool = False
-
-    @property
-    def weights(self) -> pl.Expr:
-        ones = self.kept.cast(pl.Float64)
-        return ones if self.weight is None else ones * self.weight
-
-    @property
-    def effective_rows(self) -> pl.Expr:
-        return self.weights.sum() ** 2 / nonzero((self.weights**2).sum())
-
-    def row_totals(self, keys: Sequence[pl.Expr]) -> pl.Expr:
-        """For each row, the weight of the rows that share its keys."""
-        return self.weights.sum().over(joint(keys))
-
-    def totals(self, keys: Sequence[pl.Expr]) -> pl.Expr:
-        """The weight of each distinct combination of the keys."""
-        if self.weight is None:
-            # Polars 2.2 cannot stream `unique_counts` after a filter.
-            counts = joint(keys).filter(self.kept).alias("key").value_counts()
-            return counts.struct.field("count").cast(pl.Float64)
-        return self.row_totals(keys).filter(joint(keys).is_first_distinct())
-
-    def once(self, values: pl.Expr, aggregate: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
-        """`aggregate(values)`, computing `values` once however often the aggregate names them."""
-        if self.weight is not None:
-            # Weighted totals are windows, and Polars 2.2 confuses two windows under an `implode`.
-            return aggregate(values)
-        return values.implode().list.agg(aggregate(pl.element()))
-
-    def bits(self, keys: Sequence[pl.Expr]) -> pl.Expr:
-        """The joint entropy of the keys."""
-        totals = self.totals(keys)
-        bits = self.once(totals, bits_of_totals)
-        return bits + miller_madow_bits(totals, self.effective_rows) if self.miller_madow else bits
-
-    def settled(self, difference: pl.Expr) -> pl.Expr:
-        """A difference of entropies. Only a corrected one can be negative."""
-        return (
-            difference
-            if self.miller_madow
-            else self.once(difference, lambda each: snapped(each.first()))
-        )
-
-
-def joint(keys: Sequence[pl.Expr]) -> pl.Expr:
-    if len(keys) == 1:
-        return keys[0]
-    return pl.struct(key.alias(str(position)) for position, key in enumerate(keys))
-
-
-def measure(
-    first: Column,
-    formula: Callable[[pl.Expr, Sample], pl.Expr],
-    *,
-    weight: Column | None,
-    is_target: bool = True,
-    miller_madow: bool = False,
-) -> pl.Expr:
-    """Apply `formula` to each column that `first` selects, under that column's name.
-
-    Rows that lack a target are left out; in any other column, missing is a value.
-    """
-    weights = None if weight is None else amounts(weight, "weights")
-
-    def planned(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-        key = nan_as_null(values, dtype)
-        kept = key.is_not_null() if is_target else key.is_not_null() | key.is_null()
-        result = formula(key, Sample(kept, weights, miller_madow))
-        return result.alias(values.meta.output_name())
-
-    return expression(first).pipe_with_dtype(planned)
+def miller_madow_bits(labels: pl.Expr, rows: pl.Expr) -> pl.Expr:
+    """What an entropy of so many `labels`, estimated from `rows` rows, falls short by."""
+    return (labels.cast(pl.Float64) - 1) * (BITS_PER_NAT / 2) / rows

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from plentropy.measures.expressions import shared_bits
-from plentropy.measures.labels import Column, Columns, Sample, labels, measure, per_bit, ratio
+from plentropy.measures.cells import FIRST, SECOND, THIRD, Cells, measure
+from plentropy.measures.labels import Column, Columns, labels, per_bit, ratio
 
 
 def joint_entropy(
@@ -22,8 +22,9 @@ def joint_entropy(
     """
     rest, unit = labels(others) if others else [], per_bit(base)
     return measure(
+        lambda cells: cells.bits(FIRST, SECOND) * unit,
         first,
-        lambda x, rows: rows.bits([x, *rest]) * unit,
+        rest,
         weight=weight,
         is_target=False,
         miller_madow=miller_madow,
@@ -45,8 +46,9 @@ def mutual_information(
     """
     other, unit = labels(second), per_bit(base)
     return measure(
+        lambda cells: cells.shared_bits() * unit,
         first,
-        lambda x, rows: shared_bits(rows, [x], other) * unit,
+        other,
         weight=weight,
         is_target=False,
         miller_madow=miller_madow,
@@ -65,10 +67,12 @@ def normalized_mutual_information(
     """
     other = labels(second)
 
-    def normalized(x: pl.Expr, rows: Sample) -> pl.Expr:
-        return ratio(2 * shared_bits(rows, [x], other), rows.bits([x]) + rows.bits(other))
+    def normalized(cells: Cells) -> pl.Expr:
+        return ratio(2 * cells.shared_bits(), cells.bits(FIRST) + cells.bits(SECOND))
 
-    return measure(first, normalized, weight=weight, is_target=False, miller_madow=miller_madow)
+    return measure(
+        normalized, first, other, weight=weight, is_target=False, miller_madow=miller_madow
+    )
 
 
 def conditional_mutual_information(
@@ -88,8 +92,10 @@ def conditional_mutual_information(
     """
     other, known, unit = labels(second), labels(given), per_bit(base)
 
-    def shared(x: pl.Expr, rows: Sample) -> pl.Expr:
-        apart = rows.bits([x, *known]) + rows.bits([*other, *known])
-        return rows.settled(apart - rows.bits([x, *other, *known]) - rows.bits(known)) * unit
+    def shared(cells: Cells) -> pl.Expr:
+        apart = cells.bits(FIRST, THIRD) + cells.bits(SECOND, THIRD)
+        return cells.settled(apart - cells.bits(FIRST, SECOND, THIRD) - cells.bits(THIRD)) * unit
 
-    return measure(first, shared, weight=weight, is_target=False, miller_madow=miller_madow)
+    return measure(
+        shared, first, other, known, weight=weight, is_target=False, miller_madow=miller_madow
+    )

@@ -6,6 +6,7 @@ import polars as pl
 
 from plentropy.columns import column, nan_as_null
 from plentropy.measures.formulas import ENTROPY
+from plentropy.measures.joint import bundled
 from plentropy.measures.labels import nonzero, ratio, snapped
 from plentropy.measures.tables import (
     Names,
@@ -29,6 +30,8 @@ OUTPUTS = pl.Schema(
 )
 PASS_CELLS = 10_000_000
 PASS_COLUMNS = 100
+PROBED_ROWS = 4_000
+JOINT_GROUPS = 2_000
 
 
 def profile(
@@ -49,14 +52,25 @@ def profile(
     keys = group_keys(groups.names())
 
     def compute() -> pl.DataFrame:
-        queries = [_sums(frame, name, schema[name], groups.names()) for name in names]
+        values = {str(at): _values(name, schema[name]) for at, name in enumerate(names)}
+        rows = frame.select(*as_group_keys(groups.names()), **values)
+        height, bundles = 1, [list(values)]
+        if len(names) > 1:
+            sized = pl.collect_all([frame.select(pl.len()), rows.head(PROBED_ROWS)])
+            height, bundles = sized[0].item(), _bundles(sized[1], keys)
+        queries = [rows.group_by(*keys, *bundle).len() for bundle in bundles]
         # Every value may be distinct, so only a pass's worth of columns is counted at once.
-        height = frame.select(pl.len()).collect().item() if len(names) > 1 else 1
         width = max(1, min(PASS_COLUMNS, PASS_CELLS // max(1, height)))
-        sums = pl.concat(
+        counts = (
             table
             for start in range(0, len(queries), width)
             for table in pl.collect_all(queries[start : start + width], engine="streaming")
+        )
+        tables = {}
+        for bundle, table in zip(bundles, counts, strict=True):
+            tables |= {at: _sums(table, at, keys, is_alone=len(bundle) == 1) for at in bundle}
+        sums = pl.concat(
+            tables[str(at)].with_columns(column=pl.lit(name)) for at, name in enumerate(names)
         )
         if keys:
             sums = sums.sort(keys, nulls_last=True, maintain_order=True)
@@ -65,15 +79,24 @@ def profile(
     return pl.defer(compute, schema={**groups, **OUTPUTS})
 
 
-def _sums(frame: pl.LazyFrame, name: str, dtype: pl.DataType, groups: list[str]) -> pl.LazyFrame:
-    keys = group_keys(groups)
-    values = nan_as_null(column(name), dtype).alias("value")
-    if dtype == pl.String:
-        # A Parquet scan hands over its dictionary codes, which group faster than text.
-        values = values.cast(pl.Categorical(pl.Categories.random()))
-    counts = frame.select(*as_group_keys(groups), values).group_by(*keys, "value").len()
+def _values(name: str, dtype: pl.DataType) -> pl.Expr:
+    values = nan_as_null(column(name), dtype)
+    # A Parquet scan hands over its dictionary codes, which group faster than text.
+    return values.cast(pl.Categorical(pl.Categories.random())) if dtype == pl.String else values
+
+
+def _bundles(first_rows: pl.DataFrame, keys: list[str]) -> list[list[str]]:
+    """Columns that seem to have few values are counted together, in one group-by."""
+    groups = first_rows.select(keys).n_unique() if keys else 1
+    sizes = first_rows.drop(keys).select(pl.all().n_unique()).row(0, named=True)
+    return [list(bundle) for bundle in bundled(sizes, JOINT_GROUPS // max(1, groups))]
+
+
+def _sums(counts: pl.DataFrame, name: str, keys: list[str], *, is_alone: bool) -> pl.DataFrame:
     rows = pl.col("len").cast(pl.Int64)
-    known = rows * pl.col("value").is_not_null()
+    if not is_alone:
+        counts = counts.group_by(*keys, name).agg(rows.sum())
+    known = rows * pl.col(name).is_not_null()
     parts = counts.select(
         *keys,
         rows=rows,
@@ -81,7 +104,7 @@ def _sums(frame: pl.LazyFrame, name: str, dtype: pl.DataType, groups: list[str])
         distinct=(known > 0).cast(pl.Int64),
         terms=ENTROPY.term(known.cast(pl.Float64)),
     )
-    return (parts.group_by(keys).sum() if keys else parts.sum()).with_columns(column=pl.lit(name))
+    return parts.group_by(keys).sum() if keys else parts.sum()
 
 
 def _measures(sums: pl.DataFrame) -> pl.DataFrame:

@@ -15,8 +15,8 @@ from plentropy.columns import column, is_missing, is_ordered
 from plentropy.errors import ColumnError, DataError, require_whole
 from plentropy.measures.counting import THREADED_ROWS, Coded, Question, added, batches, count
 from plentropy.parallel import in_threads
-from plentropy.partitions import partitions
-from plentropy.sources import Data, files
+from plentropy.partitions import is_columnar_files, partitions
+from plentropy.sources import Data
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -111,8 +111,7 @@ class Survey:
 
     def _slices(self, frame: pl.LazyFrame) -> list[pl.LazyFrame]:
         """Polars reads Parquet far ahead of a slower consumer, and a slice bounds how far."""
-        paths = files(self.data)
-        if not paths or any(path.suffix != ".parquet" for path in paths):
+        if not is_columnar_files(self.data):
             return [frame]
         rows = max(LEAST_SLICE_ROWS, SLICE_CELLS // frame.collect_schema().len())
         return list(partitions(self.data, frame, rows)) or [frame]

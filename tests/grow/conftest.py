@@ -1,15 +1,16 @@
 import pytest
 
+from plentropy import bins
 from plentropy.grow import (
     binned_search,
     binning,
-    counting,
     entries,
     growers,
     ranks,
     refine,
     sorted_search,
 )
+from plentropy.measures import joint
 
 
 @pytest.fixture
@@ -24,11 +25,11 @@ def tiny_bins(monkeypatch):
         monkeypatch.setattr(growers, "ROWS_PER_CLASS", 1)
         monkeypatch.setattr(binning, "COARSE_BINS", 7)
         monkeypatch.setattr(binning, "EXACT_BINS", 7)
-        monkeypatch.setattr(counting, "ROWS_PER_HASHED_CELL", 1)
+        monkeypatch.setattr(joint, "ROWS_PER_HASHED_CELL", 1)
         monkeypatch.setattr(binning, "FINE_BINS", (24, 24))
-        monkeypatch.setattr(counting, "ROWS_PER_JOINT_CELL", 1)
-        monkeypatch.setattr(counting, "BLOCK_KEYS", 128)
-        monkeypatch.setattr(binning, "ROWS_PER_GRID_CELL", 0)
+        monkeypatch.setattr(joint, "ROWS_PER_JOINT_CELL", 1)
+        monkeypatch.setattr(joint, "BLOCK_KEYS", 128)
+        monkeypatch.setattr(bins, "ROWS_PER_GRID_CELL", 0)
         monkeypatch.setattr(ranks, "PACKED_ROWS", 20)
         monkeypatch.setattr(sorted_search, "BARRED_LANES", 0)
         monkeypatch.setattr(refine, "FINE_CELLS", 256)

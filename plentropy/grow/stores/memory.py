@@ -14,7 +14,7 @@ import polars as pl
 
 from plentropy.grow.encode import Columns
 from plentropy.grow.entries import replaced, with_rows
-from plentropy.grow.tally import filled, indices, largest, stacked
+from plentropy.series import filled, indices, largest, stacked
 
 Result = TypeVar("Result")
 

@@ -1,0 +1,124 @@
+"""Small steps on whole Series, each by the quickest route that Polars offers.
+
+Arithmetic, `filter` and indexing by UInt32 cost a microsecond a call. Most other methods plan a
+query, which costs twenty times that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import polars as pl
+
+KEPT_INDICES = 1 << 20
+GONE = 2**32 - 1
+"""In a column of positions: none."""
+TRUE = pl.Series([True])
+
+
+@cache
+def _kept_indices() -> pl.Series:
+    return pl.int_range(KEPT_INDICES, dtype=pl.UInt32, eager=True)
+
+
+def indices(length: int) -> pl.Series:
+    """0, 1, ... as UInt32. Slicing a kept range spares a query in the inner loops."""
+    if length <= KEPT_INDICES:
+        return _kept_indices().slice(0, length)
+    return pl.int_range(length, dtype=pl.UInt32, eager=True)
+
+
+@lru_cache(maxsize=256)
+def _single(value: Any, dtype: Any) -> pl.Series:
+    return pl.Series([value], dtype=dtype)
+
+
+def filled(value: Any, length: int, dtype: Any) -> pl.Series:
+    return _single(value, dtype).new_from_index(0, length)
+
+
+def floats(values: Iterable[float]) -> pl.Series:
+    return pl.Series(list(values), dtype=pl.Float64)
+
+
+def stacked(pieces: Sequence[pl.Series]) -> pl.Series:
+    return pieces[0] if len(pieces) == 1 else pl.concat(pieces, rechunk=True)
+
+
+def narrowed(values: pl.Series) -> pl.Series:
+    """To UInt32 without a range check, for whole numbers that are known to fit."""
+    return values.cast(pl.UInt32, wrap_numerical=True)
+
+
+def largest(values: pl.Series) -> int:
+    """Of whole numbers that are not negative; 0 if there are none."""
+    return int(values.max() or 0)  # type: ignore[arg-type]
+
+
+def larger(first: pl.Series, second: pl.Series) -> pl.Series:
+    return first.zip_with(first > second, second)
+
+
+def where(mask: pl.Series) -> pl.Series:
+    """The positions of the true values; filtering a range is much quicker than `arg_true`."""
+    return indices(len(mask)).filter(mask) if len(mask) <= KEPT_INDICES else mask.arg_true()
+
+
+def changes(values: pl.Series) -> pl.Series:
+    """For each value but the last, whether the next one differs."""
+    return values.slice(1) != values.slice(0, max(0, len(values) - 1))
+
+
+def ascending(values: pl.Series) -> pl.Series:
+    """`arg_sort`, for values that are often in order already."""
+    return indices(len(values)) if values.is_sorted() else values.arg_sort()
+
+
+def outer(slow: pl.Series, fast: pl.Series) -> pl.Series:
+    """Every sum of one value from each, in the order of `slow` and then `fast`."""
+    place = indices(len(slow) * len(fast))
+    turn = place // len(fast)
+    return slow[turn] + fast[place - turn * len(fast)]
+
+
+def expanded(lengths: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Lay out runs of these lengths. Return each position's run, and its place in that."""
+    run = indices(len(lengths)).repeat_by(lengths).explode()
+    return run, indices(len(run)) - (lengths.cum_sum() - lengths)[run]
+
+
+def starts_of_runs(values: pl.Series) -> pl.Series:
+    """Where each run of equal values starts, and then the length."""
+    if len(values) == 0:
+        return indices(1)
+    return where(stacked([TRUE, changes(values), TRUE]))
+
+
+def group_starts(group: pl.Series, groups: int) -> pl.Series:
+    """Where each of `groups` sorted groups starts, and then the length. Some may be empty."""
+    starts = starts_of_runs(group)
+    return starts if len(starts) == groups + 1 else group.search_sorted(indices(groups + 1))
+
+
+def running(
+    values: pl.Series, starts: pl.Series, at: pl.Series, group: pl.Series, *, exact: bool = False
+) -> pl.Series:
+    """Sum `values` from the start of a group up to and including each position `at`.
+
+    `starts` holds each group's first position and then the length; `group` is that of each `at`.
+    One global cumulative sum serves all groups, five times as fast as `cum_sum().over()`.
+    `exact` says that floats hold whole numbers.
+    """
+    zero = indices(1).cast(values.dtype)
+    before = stacked([zero, values]).cum_sum()
+    if exact or values.dtype.is_integer():
+        return (before[at + 1] - before[starts][group]).cast(pl.Float64)
+    # Cancel each group's total at its end, so that a light group after heavy ones keeps its digits.
+    firsts, ends = starts.slice(0, len(starts) - 1), starts.slice(1)
+    firsts, ends = firsts.filter(ends > firsts), ends.filter(ends > firsts)
+    cancelled = stacked([zero, values])
+    cancelled.scatter(ends, cancelled[ends] - (before[ends] - before[firsts]))
+    before = cancelled.cum_sum()
+    return before[at] - before[starts][group] + values[at]
