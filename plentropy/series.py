@@ -6,6 +6,7 @@ query, which costs twenty times that.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -55,6 +56,11 @@ def narrowed(values: pl.Series) -> pl.Series:
 def largest(values: pl.Series) -> int:
     """Of whole numbers that are not negative; 0 if there are none."""
     return int(values.max() or 0)  # type: ignore[arg-type]
+
+
+def may_hold_nan(values: pl.Series) -> bool:
+    """A sum is NaN if any value is, and is quicker than a search."""
+    return values.dtype.is_float() and math.isnan(values.sum())
 
 
 def larger(first: pl.Series, second: pl.Series) -> pl.Series:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from plentropy.grow.plan import Plan, ambiguous_task
 from plentropy.limits import MAX_CATEGORIES, MAX_CLASSES
 from plentropy.nodes.schema import label_dtype
 from plentropy.parallel import in_threads
+from plentropy.series import may_hold_nan
 
 DISTINCT_CAP = 256
 """An ordered column's price stops rising here, so counting its values can stop too."""
@@ -59,9 +59,7 @@ def usable(frame: pl.DataFrame, plan: Plan) -> Batch:
 
 
 def _nan_as_null(values: pl.Series) -> pl.Series:
-    # A sum is NaN if any value is, and is quicker than a search.
-    has_nan = values.dtype.is_float() and math.isnan(values.sum())
-    return values.fill_nan(None) if has_nan else values
+    return values.fill_nan(None) if may_hold_nan(values) else values
 
 
 @dataclass

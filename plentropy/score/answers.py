@@ -12,6 +12,7 @@ from plentropy.nodes.shape import class_names, class_position, require_classes
 from plentropy.score.native import node_positions
 from plentropy.score.routes import routes_of
 from plentropy.score.walk import MAX_PIECES, Block, blocks
+from plentropy.series import indices, where
 
 BLEND_CELLS = 4_000_000
 
@@ -38,7 +39,7 @@ def prediction(table: NodeTable) -> Answer:
 
     def first_largest(blends: pl.Series) -> pl.Series:
         shape = (len(blends), len(labels))
-        cells = pl.int_range(len(blends) * len(labels), dtype=pl.UInt32, eager=True)
+        cells = indices(len(blends) * len(labels))
         scores = (blends.explode() * weights[cells % len(labels)]).reshape(shape)
         floors = scores.arr.max() - scores.arr.sum() * tie
         beaten = (scores.explode() < floors[cells // len(labels)]).cast(pl.UInt32)
@@ -93,7 +94,7 @@ class Scorer:
         for block in blocks(self.routes, frame):
             found.append(nodes := block.descend())
             if self.blends and (spread := block.is_spread(block.rows, nodes)) is not None:
-                rows = spread.arg_true()
+                rows = where(spread)
                 spread_rows.append(rows + start)
                 for blends in self._blend(block, rows, nodes[rows]):
                     for parts, answer in zip(blended, self._answers, strict=True):
@@ -104,7 +105,7 @@ class Scorer:
         if spread_rows:
             # Blended answers are listed after the nodes' own, so that one gather serves all rows.
             rows, size = pl.concat(spread_rows, rechunk=True), self.routes.size
-            after = pl.int_range(size, size + len(rows), dtype=pl.UInt32, eager=True)
+            after = indices(len(rows)) + size
             sources = nodes.clone().scatter(rows, after)
         return nodes, [
             pl.concat([answer.of_nodes, *parts], rechunk=True)[sources]
@@ -129,7 +130,7 @@ class Scorer:
         limit = max(1, min(MAX_PIECES, BLEND_CELLS // width))
         entries = pl.DataFrame({"row": rows, "node": nodes}).with_columns(share=1.0)
         for some in entries.iter_slices(limit):
-            ranks = pl.int_range(some.height, dtype=pl.UInt32, eager=True)
+            ranks = indices(some.height)
             first_cell = (block.rows * 0).scatter(some["row"], ranks * width)
             sums = pl.zeros(some.height * width, eager=True)
             for pieces in block.spread(some, limit):

@@ -16,7 +16,7 @@ from plentropy.nodes.shape import class_names
 from plentropy.score.inputs import EXACT_IN_DOUBLE, features_of
 from plentropy.score.sql import to_sql
 
-CASE_NODES = 1_000
+CASE_NODES = 200
 """Each batch plans its query again, and the join form's text does not grow with the tree."""
 OVER_HALF_A_STEP = 1.25 * 2.0**-53
 

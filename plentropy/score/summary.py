@@ -11,6 +11,7 @@ from plentropy.columns import column, is_missing
 from plentropy.errors import LISTED, BrokenFeedError
 from plentropy.nodes.schema import NodeTable
 from plentropy.score.routes import Routes
+from plentropy.series import may_hold_nan
 
 LARGE_BATCH = 1_000
 MOSTLY_PRESENT = 0.5
@@ -70,7 +71,7 @@ def tally_of(routes: Routes, batch: pl.DataFrame, nodes: pl.Series) -> Tally:
     tally = Tally(batch.height)
     for name in routes.features:
         values = batch.get_column(name)
-        nans = values.is_nan().sum() if values.dtype.is_float() else 0
+        nans = values.is_nan().sum() if may_hold_nan(values) else 0
         tally.missing[name] = values.null_count() + int(nans)
     if routes.has_categories:
         stopped_at = routes.category_feature[nodes]

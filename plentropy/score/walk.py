@@ -9,9 +9,10 @@ import polars as pl
 
 from plentropy.nodes.schema import NodeTable
 from plentropy.score.routes import ABSENT, BETWEEN, HIGH, Reading, Routes, routes_of
+from plentropy.series import indices, may_hold_nan, where
 
-BLOCK_ROWS = 32_768
-"""Few enough that a block's working columns stay in the processor's cache."""
+BLOCK_ROWS = 131_072
+"""With fewer, threads wait for the interpreter; with more, the columns leave the cache."""
 BLOCK_CELLS = 4_000_000
 MAX_PIECES = 1_000_000
 RETIRE_EVERY = 3
@@ -46,12 +47,11 @@ def blocks(routes: Routes, frame: pl.DataFrame) -> Iterator[Block]:
     frame, reading = routes.prepared(frame)
     numbers, codes = (frame.select(each).get_columns() for each in (reading.numbers, reading.codes))
     rows = max(1, min(BLOCK_ROWS, BLOCK_CELLS // (1 + len(numbers) + len(codes))))
-    everyone = pl.int_range(min(rows, frame.height), dtype=pl.UInt32, eager=True)
     for start in range(0, max(1, frame.height), rows):
         yield Block(
             routes,
             reading,
-            everyone.slice(0, frame.height - start),
+            indices(min(rows, frame.height - start)),
             [each.slice(start, rows) for each in numbers],
             [each.slice(start, rows) for each in codes],
         )
@@ -75,13 +75,14 @@ class Block:
         if numbers:
             stacked = pl.concat([*numbers, self._zeros.cast(pl.Float64)], rechunk=True)
             self._numbers = stacked.fill_null(math.nan) if stacked.has_nulls() else stacked
-            self._any_missing = self._numbers.is_nan().any()
+            self._number_start = routes.number_column * self.height
+            self._any_missing = may_hold_nan(self._numbers)
 
     def outcomes(self, rows: pl.Series, nodes: pl.Series) -> pl.Series:
         """What each row's value gives at its node."""
         outcomes = None
         if self._numbers is not None:
-            values = self._numbers[self.routes.number_column[nodes] * self.height + rows]
+            values = self._numbers[self._number_start[nodes] + rows]
             # Polars holds NaN to be above every number, so a missing value starts from HIGH.
             above = values > self.reading.low[nodes]
             outcomes = above.cast(pl.UInt32)
@@ -108,7 +109,7 @@ class Block:
             if level >= self.routes.depth:
                 break
             if level % RETIRE_EVERY == 0 and (moved := nodes != before).sum() < 0.7 * len(nodes):
-                active = moved.arg_true()
+                active = where(moved)
                 retired.append((nodes, active))
                 rows, nodes = rows[active], nodes[active]
         for earlier, active in reversed(retired):

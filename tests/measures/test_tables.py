@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.metrics import mutual_info_score
 
 import plentropy as pe
-from plentropy.bins import Sketch, bin_numbers
+from plentropy.bins import Grid, Sketch, bin_numbers
 from plentropy.measures.chance import chi_square_tail
 
 
@@ -57,7 +57,10 @@ def test_edges_are_even_and_the_same_for_any_order_and_parts(kind):
         Sketch.of(values.sort()[at : at + 1_000], None) for at in range(0, 20_000, 1_000)
     )
     assert sum(parts, first).edges(10).equals(edges)
-    np.testing.assert_allclose(np.bincount(bin_numbers(values, edges)), [2_000] * 10, rtol=0.1)
+    grid = Grid.over(edges, rows=10**6)
+    np.testing.assert_allclose(
+        np.bincount(bin_numbers(values, edges, grid)), [2_000] * 10, rtol=0.1
+    )
 
 
 def test_chi_square_tails_agree_with_scipy():
