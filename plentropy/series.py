@@ -108,6 +108,11 @@ def group_starts(group: pl.Series, groups: int) -> pl.Series:
     return starts if len(starts) == groups + 1 else group.search_sorted(indices(groups + 1))
 
 
+def run_sums(values: pl.Series, starts: pl.Series) -> pl.Series:
+    """The sum of each run. `starts` holds their first positions and then the length."""
+    return running(values, starts, starts.slice(1) - 1, indices(len(starts) - 1))
+
+
 def running(
     values: pl.Series, starts: pl.Series, at: pl.Series, group: pl.Series, *, exact: bool = False
 ) -> pl.Series:

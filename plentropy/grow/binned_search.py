@@ -12,13 +12,13 @@ from plentropy.grow.bar import Bar
 from plentropy.grow.binning import Binning
 from plentropy.grow.buds import Bud, Split, centres_of
 from plentropy.grow.categories import search_categories
+from plentropy.grow.category_counts import CategoryKeys, Counts
 from plentropy.grow.entries import select
 from plentropy.grow.level import Lanes, Level
 from plentropy.grow.policies import choose, policy_for
 from plentropy.grow.problem import Problem
 from plentropy.grow.refine import Refinement
 from plentropy.grow.siblings import LevelCounts
-from plentropy.grow.sorted_search import count_categories, search_counted_categories
 from plentropy.grow.stores.memory import Part, Store
 from plentropy.grow.tally import Tally, added, as_tally
 from plentropy.measures.formulas import summed
@@ -80,15 +80,16 @@ class BinnedSearch(BinnedRouter):
         policy, found = policy_for(level), []
         slots = [bud.slot for bud in level.buds]
         for feature in self.wide:
-            arguments = slots, level.centres, feature, level.width, self.layout.classes
-            found += search_counted_categories(
-                level, added(self.store.map(_count_wide, *arguments))
-            )
+            keys = CategoryKeys.of(level, [feature])
+            counts = added(self.store.map(_count_wide, slots, level.centres, keys))
+            found += search_categories(keys.counts(level, counts))
         if self.layout.width:
             tally = self.counts.of(level.buds, self._count)
         if len(self.categorical.features):
             owner, codes, own = self.categorical.occupied(tally)
-            found += search_categories(level, self.categorical.lanes(level)[owner], codes, own)
+            found += search_categories(
+                Counts.of(level, self.categorical.lanes(level)[owner], codes, own)
+            )
         if len(self.ordered.features):
             missing = tally[self.ordered.firsts(len(slots))]
             lanes = Lanes(level, self.ordered.lanes(level), missing if missing.rows.sum() else None)
@@ -133,9 +134,9 @@ class _Stretches:
 
 
 def _count_wide(
-    part: Part, slots: list[int], centres: pl.Series | None, feature: int, width: int, classes: int
+    part: Part, slots: list[int], centres: pl.Series | None, keys: CategoryKeys
 ) -> pl.DataFrame:
-    """Count a feature that has too many categories for a dense table."""
+    """Count features that have too many categories for a dense table."""
     entries = select(part.entries, slots)
-    codes = part.columns.values[feature][entries["row"]]
-    return count_categories(entries, [feature], [codes], width, centres, classes)
+    codes = [part.columns.values[at][entries["row"]] for at in keys.features]
+    return keys.count(entries, codes, centres)

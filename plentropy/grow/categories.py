@@ -3,64 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.grow.cuts import Found, as_best, best_cuts, score_cuts
+from plentropy.grow.category_counts import Counts
+from plentropy.grow.cuts import Found, SideTerms, as_best, best_cuts, score_cuts
 from plentropy.grow.entries import replaced
-from plentropy.grow.level import Lanes, Level
+from plentropy.grow.level import Lanes
+from plentropy.grow.lines import in_order
+from plentropy.grow.ranks import ranked
 from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import C45_EPSILON, ENTROPY
-from plentropy.series import changes, filled, indices, largest, running, stacked, where
+from plentropy.series import (
+    changes,
+    filled,
+    indices,
+    largest,
+    narrowed,
+    run_sums,
+    running,
+    stacked,
+    starts_of_runs,
+    where,
+)
 
 EXHAUSTIVE_CATEGORIES = 10
-CLASS_ORDERINGS = 5
 SUBSET_CELLS = 2_000_000
 
 
-@dataclass
-class Counts:
-    """The categories that occur in some lanes, sorted by lane and code. Code 0 is missing."""
-
-    lanes: Lanes
-    group: pl.Series
-    starts: pl.Series
-    code: pl.Series
-    tally: Tally
-
-    @classmethod
-    def of(cls, level: Level, lane: pl.Series, code: pl.Series, tally: Tally) -> Counts:
-        firsts = stacked([indices(1), where(changes(lane)) + 1])
-        starts = stacked([firsts, filled(len(lane), 1, pl.UInt32)])
-        return cls(Lanes(level, lane[firsts]), lane.rle_id(), starts, code, tally)
-
-    @property
-    def firsts(self) -> pl.Series:
-        return self.starts.slice(0, len(self.starts) - 1)
-
-    @property
-    def sizes(self) -> pl.Series:
-        return self.starts.slice(1) - self.firsts
-
-    def only(self, wanted: pl.Series) -> Counts:
-        """Keep the lanes where `wanted` holds."""
-        if wanted.all():
-            return self
-        at = where(wanted[self.group])
-        lane = self.lanes.lane[self.group[at]]
-        return Counts.of(self.lanes.level, lane, self.code[at], self.tally[at])
-
-    def missing(self) -> Tally:
-        has_missing = (self.code[self.firsts] == 0).cast(pl.Float64)
-        return self.tally[self.firsts].map(lambda values: values * has_missing)
-
-
-def search_categories(level: Level, lane: pl.Series, code: pl.Series, tally: Tally) -> list[Found]:
-    if len(lane) == 0:
-        return []
-    problem = level.problem
-    counts = Counts.of(level, lane, code, tally)
+def search_categories(counts: Counts) -> list[Found]:
+    problem = counts.lanes.level.problem
     if problem.spreads:
         return [_branch_per_value(counts)]
     sizes = counts.sizes
@@ -77,13 +49,15 @@ def search_categories(level: Level, lane: pl.Series, code: pl.Series, tally: Tal
 def _branch_per_value(counts: Counts) -> Found:
     problem, tally = counts.lanes.level.problem, counts.tally
     lanes = Lanes(counts.lanes.level, counts.lanes.lane, counts.missing())
-    assert lanes.missing is not None
     known = counts.code > 0
     enough = tally.rows >= problem.least_rows - C45_EPSILON
-    lasts, groups = counts.starts.slice(1) - 1, indices(len(lanes.lane))
+    zeros = filled(0.0, len(lanes.lane), pl.Float64)
+    if cells := counts.cells:
+        terms = cells.per_category(problem.criterion.term(cells.weight))
+        tally = Tally([], tally.weight, tally.rows, known_terms=terms)
 
     def total(values: pl.Series) -> pl.Series:
-        return running(values, counts.starts, lasts, groups)
+        return run_sums(values, counts.starts)
 
     branches, large = total(known.cast(pl.UInt32)), total((known & enough).cast(pl.UInt32))
     if problem.is_c45:
@@ -94,9 +68,9 @@ def _branch_per_value(counts: Counts) -> Found:
     best = {
         "lane": lanes.lane,
         "gain": lanes.known.cost(problem.criterion) - after,
-        "position": filled(0, len(groups), pl.UInt64),
-        "missing_left": filled(True, len(groups), pl.Boolean),
-        "missing": lanes.missing.rows,
+        "position": filled(0, len(zeros), pl.UInt64),
+        "missing_left": filled(True, len(zeros), pl.Boolean),
+        "missing": zeros if lanes.missing is None else lanes.missing.rows,
         "options": branches,
         "branch_terms": total(ENTROPY.term(tally.weight)),
     }
@@ -104,18 +78,19 @@ def _branch_per_value(counts: Counts) -> Found:
 
 
 def _best_prefix(counts: Counts) -> Found:
-    length = len(counts.code)
+    length, criterion = len(counts.code), counts.lanes.level.problem.criterion
     cut = where(~changes(counts.group))
     group = counts.group[cut]
     tables, places = [], []
     for number, rate in enumerate(_rates(counts)):
         # Rounded, so that float noise cannot reorder categories that have the same rate.
-        keys = pl.DataFrame({"group": counts.group, "rate": rate.round(10), "at": indices(length)})
-        order = keys.sort("group", "rate", "at")["at"]
+        [(rank, _)] = ranked([rate.round(10)])
+        order = in_order(counts.group, rank, indices(length))[2]
         left = counts.tally[order].map(lambda values: running(values, counts.starts, cut, group))
         position = cut.cast(pl.UInt64) + number * length
-        tables += score_cuts(counts.lanes, group, left, position, ordered=False)
         places.append(filled(0, length, pl.UInt32).scatter(order, indices(length)))
+        terms = counts.cells and counts.cells.prefix_terms(criterion, counts.group, places[-1], cut)
+        tables += score_cuts(counts.lanes, group, left, position, side_terms=terms, ordered=False)
     best = best_cuts(counts.lanes, tables)
     position = _per_category(counts, best)
     ordering = position // length * length
@@ -129,17 +104,25 @@ def _rates(counts: Counts) -> Iterator[pl.Series]:
     slot = counts.lanes.slot[counts.group]
     if level.problem.plan.regression:
         yield tally.amounts[0] / tally.weight / (level.cost / level.total.weight).sqrt()[slot]
-    elif len(tally.amounts) <= 2:
+    elif level.problem.class_count <= 2:
         yield tally.amounts[-1] / tally.weight
     else:
-        amounts, length = stacked(tally.amounts), len(slot)
-        for place in range(min(CLASS_ORDERINGS, len(tally.amounts))):
-            label = pl.Series([order[place] for order in level.heaviest_classes], dtype=pl.UInt32)
-            yield amounts[label[slot] * length + indices(length)] / tally.weight
+        for heaviest in level.heaviest_classes:
+            if counts.cells:
+                yield counts.cells.weight_of(heaviest[slot]) / tally.weight
+            else:
+                own = heaviest[slot] * len(slot) + indices(len(slot))
+                yield stacked(tally.amounts)[own] / tally.weight
 
 
 def _affordable(counts: Counts) -> Iterator[Counts]:
-    cells = (2.0 ** (counts.sizes.cast(pl.Float64) - 1)) * len(counts.tally.amounts)
+    classes = filled(float(max(1, len(counts.tally.amounts))), len(counts.sizes), pl.Float64)
+    if counts.cells:
+        starts = starts_of_runs(counts.group[counts.cells.category])
+        classes = (starts.slice(1) - starts[:-1]).clip(
+            0, counts.lanes.level.problem.class_count
+        ) * 2.0
+    cells = _POWERS[counts.sizes - 1] * classes
     batch = (cells.cum_sum() / SUBSET_CELLS).cast(pl.UInt32)
     for number in batch.unique():
         yield counts.only(batch == number)
@@ -161,10 +144,29 @@ def _best_subset(counts: Counts) -> Found:
     place = (stretches.cum_sum() - stretches)[group] + bits.cast(pl.UInt32)
     order = filled(0, len(place), pl.UInt32).scatter(place, indices(len(place)))
     order = order.filter(bits[order] > 0)
-    tables = score_cuts(counts.lanes, group[order], left[order], bits[order], ordered=False)
+    group, bits = group[order], bits[order]
+    terms = counts.cells and _subset_terms(counts, group, narrowed(bits))
+    tables = score_cuts(counts.lanes, group, left[order], bits, side_terms=terms, ordered=False)
     best = best_cuts(counts.lanes, tables)
     own_bit = _POWERS[indices(len(counts.code)) - firsts[counts.group]]
     return _with_members(counts, best, (_per_category(counts, best) & own_bit) > 0)
+
+
+def _subset_terms(counts: Counts, group: pl.Series, bits: pl.Series) -> SideTerms:
+    """For the subsets `bits` of each `group`, from the classes that occur in it."""
+    criterion, sizes = counts.lanes.level.problem.criterion, counts.sizes
+    left, right = (filled(0.0, len(group), pl.Float64) for _ in range(2))
+    for size in sizes.unique():
+        wanted = sizes == size
+        some = counts.only(wanted)
+        assert some.cells is not None
+        bit = indices(len(some.code)) - some.firsts[some.group]
+        terms = some.cells.subset_terms(criterion, some.group, bit, size)
+        at, lanes = where(wanted[group]), len(some.sizes)
+        lane, chosen = group[at].rle_id(), bits[at]
+        left.scatter(at, terms[chosen * lanes + lane])
+        right.scatter(at, terms[(chosen ^ (2**size - 1)) * lanes + lane])
+    return lambda base, whole: (left, right)
 
 
 _POWERS = pl.Series([2**bit for bit in range(EXHAUSTIVE_CATEGORIES)], dtype=pl.UInt64)

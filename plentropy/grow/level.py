@@ -12,9 +12,10 @@ from plentropy.grow.buds import Bud, centres_of
 from plentropy.grow.problem import Problem
 from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import C45_EPSILON, TIE
-from plentropy.series import floats
+from plentropy.series import floats, indices, outer, stacked
 
 FLOAT_NOISE = 1e-13
+HEAVIEST_CLASSES = 5
 
 
 class Level:
@@ -42,14 +43,16 @@ class Level:
         return self.cost * TIE + self.total.weight * FLOAT_NOISE
 
     @cached_property
-    def heaviest_classes(self) -> list[list[int]]:
-        return [
-            sorted(
-                range(len(bud.totals)),
-                key=[-round(t / bud.weight, 9) for t in bud.totals].__getitem__,
-            )
-            for bud in self.buds
-        ]
+    def heaviest_classes(self) -> list[pl.Series]:
+        """Each node's heaviest class, its next heaviest, and so on."""
+        classes, nodes = self.problem.class_count, len(self.buds)
+        shares = stacked([(amount / self.total.weight) for amount in self.total.amounts]).round(9)
+        shares = shares[outer(indices(nodes), indices(classes) * nodes)]
+        found = []
+        for _ in range(min(HEAVIEST_CLASSES, classes)):
+            found.append(shares.reshape((nodes, classes)).arr.arg_max())
+            shares.scatter(indices(nodes) * classes + found[-1], -1.0)
+        return found
 
     def slot_of(self, lane: pl.Series) -> pl.Series:
         return lane // self.width

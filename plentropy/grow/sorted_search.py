@@ -12,10 +12,10 @@ import polars as pl
 from plentropy.grow.bar import Bar
 from plentropy.grow.buds import Bud, Split
 from plentropy.grow.categories import search_categories
+from plentropy.grow.category_counts import CategoryKeys
 from plentropy.grow.cuts import RANKS, Found, as_best, best_cuts, missing_cuts
 from plentropy.grow.entries import (
     class_histogram,
-    count_classes,
     descend,
     measures_of,
     replaced,
@@ -28,7 +28,7 @@ from plentropy.grow.problem import Problem
 from plentropy.grow.ranks import Ranks
 from plentropy.grow.stores.memory import MemoryStore
 from plentropy.grow.sweep import sweep
-from plentropy.grow.tally import as_tally, sparse
+from plentropy.grow.tally import as_tally
 from plentropy.parallel import in_threads
 from plentropy.series import indices, narrowed, stacked, starts_of_runs
 
@@ -61,7 +61,7 @@ class SortedSearch:
 
     def _lines(self, level: Level, entries: pl.DataFrame) -> list[Callable[[], Line]]:
         """Carry the last level's lines down, unless sorting afresh is cheaper or safer."""
-        buds, size = level.buds, _line_size(level, entries)
+        buds, size = level.buds, _block_size(level, entries)
         firsts = [n for n, bud in enumerate(buds) if not n or bud.branch != buds[n - 1].branch]
         outgrown = size < BLOCK_VALUES and any(len(line) > 2 * size for line in self.lines)
         if not self.lines or outgrown or len(firsts) > CARRIED_BRANCHES:
@@ -131,13 +131,13 @@ def _search(
         return [_search_line(level, entries, measures, line, policy)] if len(line) else [], [line]
 
     def categorical(span: range, features: list[int]) -> tuple[list[Found], list[Line]]:
-        some, classes = entries.slice(span.start, len(span)), level.problem.class_count
+        some = entries.slice(span.start, len(span))
         codes = [ranks.codes[at][some["row"]] for at in features]
-        counts = count_categories(some, features, codes, level.width, level.centres, classes)
-        return search_counted_categories(level, counts), []
+        keys = CategoryKeys.of(level, features)
+        return search_categories(keys.counts(level, keys.count(some, codes, level.centres))), []
 
     others = [at for at in ranks.codes if at not in ranks.distinct]
-    size = _block_size(level, 1.0)
+    size = _block_size(level, entries)
     jobs = [partial(ordered, make) for make in makers]
     jobs += [partial(categorical, *block) for block in _blocks(entries, others, size)]
     threaded = entries.height * len(ranks.codes) > THREADED_VALUES
@@ -146,18 +146,14 @@ def _search(
 
 
 def _sortings(level: Level, entries: pl.DataFrame, ranks: Ranks) -> list[Callable[[], Line]]:
-    blocks = _blocks(entries, list(ranks.distinct), _line_size(level, entries))
+    blocks = _blocks(entries, list(ranks.distinct), _block_size(level, entries))
     return [partial(sorted_line, entries, *block, ranks.codes) for block in blocks]
 
 
-def _line_size(level: Level, entries: pl.DataFrame) -> int:
-    return _block_size(level, len(level.buds) / max(1, entries.height))
-
-
-def _block_size(level: Level, tallies_per_value: float) -> int:
-    """A tally has a number for each class, which bounds a block where the classes are many."""
-    cells = max(1, level.problem.class_count) * tallies_per_value
-    return max(1, min(BLOCK_VALUES, int(BLOCK_CELLS / cells)))
+def _block_size(level: Level, entries: pl.DataFrame) -> int:
+    """Each lane has a total per class, which bounds a block where the classes are many."""
+    cells = max(1, level.problem.class_count) * len(level.buds)
+    return max(1, min(BLOCK_VALUES, BLOCK_CELLS * entries.height // cells))
 
 
 def _blocks(
@@ -205,29 +201,3 @@ def _search_line(
     rank = stacked([indices(1), line.rank, indices(1)])
     around = rank[after].cast(pl.UInt64) * RANKS + rank[after + 1].cast(pl.UInt64)
     return Found(as_best(lanes, replaced(best, position=around)))
-
-
-CODES = 2**23
-"""Room for a category's code in a key; above the limit on categories."""
-
-
-def count_categories(
-    entries: pl.DataFrame,
-    features: list[int],
-    codes: list[pl.Series],
-    width: int,
-    centres: pl.Series | None,
-    classes: int,
-) -> pl.DataFrame:
-    """Count by lane, category and class."""
-    base = entries["slot"].cast(pl.UInt64) * (width * CODES)
-    places = [
-        base + code.cast(pl.UInt64) + at * CODES for at, code in zip(features, codes, strict=True)
-    ]
-    return count_classes(places, entries, measures_of(entries, centres), classes)
-
-
-def search_counted_categories(level: Level, counts: pl.DataFrame) -> list[Found]:
-    place, tally = sparse(counts, level.problem.class_count)
-    lane, code = (place // CODES).cast(pl.UInt32), (place % CODES).cast(pl.UInt32)
-    return search_categories(level, lane, code, tally)

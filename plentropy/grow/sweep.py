@@ -58,7 +58,7 @@ def sweep(
         amounts = [left_sum(measures["amount"])]
     elif classes > FEW_CLASSES:
         amounts = []
-        side_terms = _class_by_class(problem.criterion, target, each, group, starts, cut)
+        side_terms = class_by_class(problem.criterion, target, each, group, starts, cut)
     else:
         members = [target] if classes == 2 else [target == at for at in range(1, classes)]
         amounts = [
@@ -85,7 +85,7 @@ def _beside_a_tie(differs: pl.Series) -> pl.Series:
     return ~(stacked([edge, differs.slice(0, length - 1)]) & stacked([differs.slice(1), edge]))
 
 
-def _class_by_class(
+def class_by_class(
     criterion: Criterion,
     label: pl.Series,
     weight: pl.Series | None,

@@ -4,6 +4,7 @@ from plentropy import bins
 from plentropy.grow import (
     binned_search,
     binning,
+    category_counts,
     entries,
     growers,
     ranks,
@@ -30,6 +31,7 @@ def tiny_bins(monkeypatch):
         monkeypatch.setattr(joint, "ROWS_PER_JOINT_CELL", 1)
         monkeypatch.setattr(joint, "BLOCK_KEYS", 128)
         monkeypatch.setattr(bins, "ROWS_PER_GRID_CELL", 0)
+        monkeypatch.setattr(category_counts, "DENSE_CLASSES", 2)
         monkeypatch.setattr(ranks, "PACKED_ROWS", 20)
         monkeypatch.setattr(sorted_search, "BARRED_LANES", 0)
         monkeypatch.setattr(refine, "FINE_CELLS", 256)
