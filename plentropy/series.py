@@ -77,9 +77,20 @@ def changes(values: pl.Series) -> pl.Series:
     return values.slice(1) != values.slice(0, max(0, len(values) - 1))
 
 
-def ascending(values: pl.Series) -> pl.Series:
-    """`arg_sort`, for values that are often in order already."""
-    return indices(len(values)) if values.is_sorted() else values.arg_sort()
+def ordering(*keys: pl.Series) -> pl.Series:
+    """A stable `arg_sort` by whole numbers that are not negative.
+
+    Packed with each position into one integer, they sort in a third of the time.
+    """
+    length = len(keys[0])
+    if len(keys) == 1 and keys[0].is_sorted():
+        return indices(length)
+    sizes = [largest(key) + 1 for key in keys[1:]] + [1 << length.bit_length()]
+    dtype = pl.UInt64 if (largest(keys[0]) + 1) * math.prod(sizes) <= 2**64 else pl.UInt128
+    packed = keys[0].cast(dtype)
+    for key, size in zip([*keys[1:], indices(length)], sizes, strict=True):
+        packed = packed * filled(size, 1, dtype) + key.cast(dtype)
+    return narrowed(packed.sort(multithreaded=False) & filled(sizes[-1] - 1, 1, dtype))
 
 
 def outer(slow: pl.Series, fast: pl.Series) -> pl.Series:

@@ -22,7 +22,7 @@ from plentropy.grow.siblings import LevelCounts
 from plentropy.grow.stores.memory import Part, Store
 from plentropy.grow.tally import Tally, added, as_tally
 from plentropy.measures.formulas import summed
-from plentropy.series import expanded, indices, outer, where
+from plentropy.series import expanded, indices, outer, stacked, where
 
 DENSE_CATEGORIES = 256
 TABLE_CELLS = 1 << 21
@@ -138,5 +138,5 @@ def _count_wide(
 ) -> pl.DataFrame:
     """Count features that have too many categories for a dense table."""
     entries = select(part.entries, slots)
-    codes = [part.columns.values[at][entries["row"]] for at in keys.features]
+    codes = stacked([part.columns.values[at][entries["row"]] for at in keys.features])
     return keys.count(entries, codes, centres)

@@ -10,7 +10,6 @@ from plentropy.grow.category_counts import Counts
 from plentropy.grow.cuts import Found, SideTerms, as_best, best_cuts, score_cuts
 from plentropy.grow.entries import replaced
 from plentropy.grow.level import Lanes
-from plentropy.grow.lines import in_order
 from plentropy.grow.ranks import ranked
 from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import C45_EPSILON, ENTROPY
@@ -20,6 +19,7 @@ from plentropy.series import (
     indices,
     largest,
     narrowed,
+    ordering,
     run_sums,
     running,
     stacked,
@@ -81,21 +81,21 @@ def _best_prefix(counts: Counts) -> Found:
     length, criterion = len(counts.code), counts.lanes.level.problem.criterion
     cut = where(~changes(counts.group))
     group = counts.group[cut]
-    tables, places = [], []
+    cells, tables, places = counts.cells, [], []
     for number, rate in enumerate(_rates(counts)):
         # Rounded, so that float noise cannot reorder categories that have the same rate.
         [(rank, _)] = ranked([rate.round(10)])
-        order = in_order(counts.group, rank, indices(length))[2]
+        order = ordering(counts.group, rank)
         left = counts.tally[order].map(lambda values: running(values, counts.starts, cut, group))
         position = cut.cast(pl.UInt64) + number * length
         places.append(filled(0, length, pl.UInt32).scatter(order, indices(length)))
-        terms = counts.cells and counts.cells.prefix_terms(criterion, counts.group, places[-1], cut)
+        terms = cells.prefix_terms(criterion, counts.group, places[-1], cut) if cells else None
         tables += score_cuts(counts.lanes, group, left, position, side_terms=terms, ordered=False)
     best = best_cuts(counts.lanes, tables)
     position = _per_category(counts, best)
-    ordering = position // length * length
-    place = stacked(places)[ordering.cast(pl.UInt32) + indices(length)]
-    return _with_members(counts, best, place.cast(pl.UInt64) <= position - ordering)
+    start = position // length * length
+    place = stacked(places)[start.cast(pl.UInt32) + indices(length)]
+    return _with_members(counts, best, place.cast(pl.UInt64) <= position - start)
 
 
 def _rates(counts: Counts) -> Iterator[pl.Series]:
@@ -145,7 +145,7 @@ def _best_subset(counts: Counts) -> Found:
     order = filled(0, len(place), pl.UInt32).scatter(place, indices(len(place)))
     order = order.filter(bits[order] > 0)
     group, bits = group[order], bits[order]
-    terms = counts.cells and _subset_terms(counts, group, narrowed(bits))
+    terms = _subset_terms(counts, group, narrowed(bits)) if counts.cells else None
     tables = score_cuts(counts.lanes, group, left[order], bits, side_terms=terms, ordered=False)
     best = best_cuts(counts.lanes, tables)
     own_bit = _POWERS[indices(len(counts.code)) - firsts[counts.group]]

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from plentropy.grow.class_cells import ClassCells
-from plentropy.grow.entries import class_histogram, count_classes, measures_of, taken
+from plentropy.grow.entries import class_histogram, measures_of, taken
 from plentropy.grow.level import Lanes, Level
 from plentropy.grow.tally import Tally, as_tally, sparse
-from plentropy.series import ascending, narrowed, starts_of_runs, where
+from plentropy.measures.histogram import count_by
+from plentropy.series import indices, narrowed, ordering, outer, starts_of_runs, where
 
 DENSE_CLASSES = 12
 """With more, a tally has no column per class, and `ClassCells` stand in."""
@@ -84,21 +85,25 @@ class CategoryKeys:
         return cls(features, level.width, codes, level.problem.class_count)
 
     def count(
-        self, entries: pl.DataFrame, codes: list[pl.Series], centres: pl.Series | None
+        self, entries: pl.DataFrame, codes: pl.Series, centres: pl.Series | None
     ) -> pl.DataFrame:
-        base = entries["slot"].cast(pl.UInt64) * (self.width * self.codes)
-        places = [
-            base + code.cast(pl.UInt64) + at * self.codes
-            for at, code in zip(self.features, codes, strict=True)
-        ]
-        return count_classes(places, entries, measures_of(entries, centres), self.classes)
+        """`codes` has those of every entry, feature by feature."""
+        lane = self.codes * max(1, self.classes)
+        base = entries["slot"].cast(pl.UInt64) * (self.width * lane)
+        base = base + entries["target"].cast(pl.UInt64) if self.classes else base
+        keys = outer(pl.Series(self.features, dtype=pl.UInt64) * lane, base)
+        measures = measures_of(entries, centres)
+        if measures and len(self.features) > 1:
+            entry = indices(len(keys)) % entries.height
+            measures = {name: values[entry] for name, values in measures.items()}
+        return count_by(keys + codes.cast(pl.UInt64) * max(1, self.classes), measures)
 
     def counts(self, level: Level, table: pl.DataFrame) -> Counts:
         cells = None
         if self.classes <= DENSE_CLASSES:
             place, tally = sparse(table, self.classes)
         else:
-            measures = taken(table, ascending(table["key"])).to_dict()
+            measures = taken(table, ordering(table["key"])).to_dict()
             key = measures.pop("key")
             place = key // self.classes
             cells = ClassCells(place.rle_id(), narrowed(key - place * self.classes), measures)

@@ -15,6 +15,7 @@ from plentropy.series import (
     indices,
     largest,
     narrowed,
+    ordering,
     outer,
     run_sums,
     stacked,
@@ -56,7 +57,7 @@ class ClassCells:
         self, criterion: Criterion, group: pl.Series, place: pl.Series, cut: pl.Series
     ) -> SideTerms:
         """For cuts after the places `cut`, where `place` orders the categories of each `group`."""
-        order = place[self.category].arg_sort()
+        order = ordering(place[self.category])
         position = place[self.category[order]]
         owner, last = group[position], starts_of_runs(position)[cut + 1] - 1
         starts = group_starts(owner, largest(group) + 1)

@@ -15,7 +15,7 @@ import polars as pl
 from plentropy.errors import LimitError
 from plentropy.limits import MAX_FRACTIONS
 from plentropy.measures.histogram import count_by, histogram
-from plentropy.series import filled, indices, largest, stacked, starts_of_runs, where
+from plentropy.series import filled, indices, ordering, stacked, starts_of_runs, where
 
 SLICED_ROWS = 4_000
 """Nodes this large on average are quicker to slice out than to mask."""
@@ -38,9 +38,9 @@ def select(entries: pl.DataFrame, slots: Sequence[int]) -> pl.DataFrame:
     starts, ends = spans(entries, slots)
     if len(slots) * SLICED_ROWS < entries.height:
         lengths = (ends - starts).to_list()
-        kept = pl.concat([entries.slice(at, n) for at, n in zip(starts, lengths, strict=True)])
+        sliced = pl.concat([entries.slice(at, n) for at, n in zip(starts, lengths, strict=True)])
         numbered = stacked([filled(number, n, pl.UInt32) for number, n in enumerate(lengths)])
-        return replaced(kept, slot=numbered).rechunk()
+        return replaced(sliced, slot=numbered).rechunk()
     present = where(ends > starts)
     run = slot.rle_id()
     numbers = filled(len(slots), run[-1] + 1, pl.UInt32).scatter(run[starts[present]], present)
@@ -80,12 +80,7 @@ def descend(entries: pl.DataFrame, branch: pl.Series, parents: int) -> pl.DataFr
 
 
 def _in_slot_order(entries: pl.DataFrame) -> pl.DataFrame:
-    slot, height = entries["slot"], max(1, entries.height)
-    if (largest(slot) + 1) * height >= 2**63:
-        return entries.sort("slot", maintain_order=True)
-    # Sorting one packed integer is four times as fast as arg_sort.
-    packed = (slot * height + indices(entries.height).cast(pl.UInt64)).sort()
-    return entries[(packed % height).cast(pl.UInt32)]
+    return taken(entries, ordering(entries["slot"]))
 
 
 def spread(entries: pl.DataFrame, parents: int, shares: pl.DataFrame) -> pl.DataFrame:
@@ -148,7 +143,10 @@ def count_slots(
     starts = starts_of_runs(slot)
     if len(starts) * width * SLICED_ROWS // 4 > entries.height or classes > SLICED_CLASSES:
         wide = len(slot) and (slot[-1] + 1) * classes >= 2**32
-        return count_classes([slot.cast(pl.UInt64) if wide else slot], entries, measures, classes)
+        keys = slot.cast(pl.UInt64) if wide else slot
+        return count_by(
+            keys * classes + entries["target"].cast(keys.dtype) if classes else keys, measures
+        )
     rows = []
     for (start, end), label in product(pairwise(starts), range(width)):
         own = [each.slice(start, end - start) for each in (entries["target"], *measures.values())]
@@ -158,17 +156,3 @@ def count_slots(
         rows.append((slot[start] * width + label, *(each.sum() for each in own[1:]), len(own[0])))
     schema = {"key": pl.UInt64} | dict.fromkeys([*measures, "rows"], pl.Float64)
     return pl.DataFrame([row[: len(schema)] for row in rows], schema, orient="row")
-
-
-def count_classes(
-    positions: Sequence[pl.Series],
-    entries: pl.DataFrame,
-    measures: dict[str, pl.Series],
-    classes: int,
-) -> pl.DataFrame:
-    """Count by position and class. Each Series of `positions` places every entry once more."""
-    if classes:
-        target = entries["target"].cast(positions[0].dtype)
-        positions = [position * classes + target for position in positions]
-    repeated = {name: pl.concat([values] * len(positions)) for name, values in measures.items()}
-    return count_by(pl.concat(positions), repeated)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.series import GONE, filled, indices, largest, narrowed, stacked
+from plentropy.grow.ranks import Ranks
+from plentropy.series import GONE, filled, indices, ordering, outer, stacked
 
 
 @dataclass(slots=True)
@@ -25,30 +26,14 @@ class Line:
         return Line(self.feature.filter(mask), self.rank.filter(mask), self.entry.filter(mask))
 
 
-def in_order(
-    group: pl.Series, rank: pl.Series, entry: pl.Series
-) -> tuple[pl.Series, pl.Series, pl.Series]:
-    """Sort three columns by the first two, as one packed integer."""
-    ranks, entries = (largest(each) + 1 for each in (rank, entry))
-    keys = (group.cast(pl.UInt64) * ranks + rank.cast(pl.UInt64)) * entries + entry.cast(pl.UInt64)
-    keys = keys.sort(multithreaded=False)
-    value = keys // entries
-    group = value // ranks
-    return narrowed(group), narrowed(value - group * ranks), narrowed(keys - value * entries)
-
-
-def sorted_line(
-    entries: pl.DataFrame, span: range, features: Sequence[int], ranks: Mapping[int, pl.Series]
-) -> Line:
+def sorted_line(entries: pl.DataFrame, span: range, features: list[int], ranks: Ranks) -> Line:
     """The lanes of some features, in the nodes whose entries lie in `span`."""
     slot, row = (entries[name].slice(span.start, len(span)) for name in ("slot", "row"))
-    position = indices(len(span) * len(features))
-    number = position // len(span)
-    entry = position - number * len(span)
-    group = (slot - slot[0])[entry] * len(features) + number
-    group, rank, entry = in_order(group, stacked([ranks[at][row] for at in features]), entry)
-    feature = pl.Series(features, dtype=pl.UInt32)[group % len(features)]
-    return Line(feature, rank, entry + span.start)
+    rank = ranks.of_rows(features, row)
+    order = ordering(outer(indices(len(features)), (slot - slot[0]) * len(features)), rank)
+    number = order // len(span)
+    feature = pl.Series(features, dtype=pl.UInt32)[number]
+    return Line(feature, rank[order], order - number * len(span) + span.start)
 
 
 def moves(was: pl.Series, height: int, branches: Sequence[range]) -> list[pl.Series]:

@@ -13,7 +13,7 @@ from plentropy.grow.level import Level
 from plentropy.grow.price import PATIENCE, Ledger, base_price, discounted
 from plentropy.grow.problem import Problem
 from plentropy.measures.formulas import C45_EPSILON, ENTROPY, TIE, TINY
-from plentropy.series import ascending, filled, where
+from plentropy.series import filled, ordering, where
 
 MANY_VALUED_SHARE = 0.3
 AVERAGE_SLACK = 1e-3
@@ -157,7 +157,7 @@ def policy_for(level: Level) -> ByGain:
 def compete(policy: ByGain, found: list[Found]) -> tuple[pl.DataFrame, pl.Series]:
     """Score every lane's best split. Return them in lane order, with the places of the winners."""
     best = pl.concat([each.best for each in found], rechunk=True)
-    best = policy.scored(taken(best, ascending(best["lane"])))
+    best = policy.scored(taken(best, ordering(best["lane"])))
     allowed = where(best["score"] > -math.inf)
     slot, score = best["slot"][allowed], best["score"][allowed]
     return best, allowed[first_best(slot, score, policy.tolerance, scanning=policy.scanning)]

@@ -66,7 +66,7 @@ def _repeated(counts: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
 def _search_counts(
     level: Level, tables: dict[int, tuple[pl.Series, pl.DataFrame]]
 ) -> tuple[list[Found], Ranks]:
-    found, ranks = [], Ranks({}, {})
+    found, ranks = [], Ranks.of({}, level.problem)
     for feature, (values, entries) in tables.items():
         own = Ranks.of({feature: values}, level.problem)
         found += search(level, entries, own)
@@ -109,7 +109,7 @@ class QuerySearch(SortedSearch):
         chosen = []
         for bud, start, end in zip(buds, *spans(entries, range(len(buds))), strict=True):
             own = entries.slice(start, end - start)
-            codes = {str(at): codes[own["row"]] for at, codes in self.ranks.codes.items()}
+            codes = {str(at): self.ranks.of_rows([at], own["row"]) for at in self.ranks.starts}
             rows = replaced(own.drop("slot", "row"), **codes).lazy()
             for choice in _choice_query(rows, bud, self.problem).collect().iter_rows(named=True):
                 split = Split(**choice)

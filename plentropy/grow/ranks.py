@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
@@ -12,7 +11,17 @@ from plentropy.grow.buds import Split
 from plentropy.grow.cuts import RANKS
 from plentropy.grow.problem import Problem
 from plentropy.parallel import in_threads
-from plentropy.series import TRUE, changes, filled, indices, largest, narrowed, stacked, where
+from plentropy.series import (
+    TRUE,
+    changes,
+    filled,
+    indices,
+    largest,
+    narrowed,
+    outer,
+    stacked,
+    where,
+)
 
 PACKED_ROWS = 8_000
 """Shorter columns are ranked in one query, whose calls cost less."""
@@ -23,29 +32,25 @@ _DENSE_RANKS = pl.all().rank("dense").fill_null(0)
 class Ranks:
     """Features as small integers in their own order, where 0 is missing."""
 
-    codes: dict[int, pl.Series]
+    codes: pl.Series
+    """Those of every feature, end to end."""
+    starts: dict[int, int]
     distinct: dict[int, pl.Series]
     """For an ordered feature, the value of rank 1, 2, ..."""
 
     @classmethod
     def of(cls, values: Mapping[int, pl.Series], problem: Problem) -> Ranks:
         ordered = [at for at in values if problem.features[at].categories is None]
-        pairs = ranked([values[at] for at in ordered])
-        by_feature = dict(zip(ordered, pairs, strict=True))
-        codes = {
-            at: by_feature[at][0] if at in by_feature else values[at].cast(pl.UInt32)
-            for at in values
-        }
-        return cls(codes, {at: distinct for at, (_, distinct) in by_feature.items()})
+        pairs = dict(zip(ordered, ranked([values[at] for at in ordered]), strict=True))
+        codes = [pairs[at][0] if at in pairs else values[at].cast(pl.UInt32) for at in values]
+        starts = {at: number * len(values[at]) for number, at in enumerate(values)}
+        distinct = {at: each for at, (_, each) in pairs.items()}
+        return cls(stacked(codes or [indices(0)]), starts, distinct)
 
-    @cached_property
-    def all_codes(self) -> tuple[pl.Series, dict[int, int]]:
-        """Every feature's codes end to end, and where each feature starts."""
-        height = len(next(iter(self.codes.values())))
-        starts = {at: number * height for number, at in enumerate(self.codes)}
-        together = stacked(list(self.codes.values()))
-        self.codes = {at: together.slice(start, height) for at, start in starts.items()}
-        return together, starts
+    def of_rows(self, features: Sequence[int], rows: pl.Series) -> pl.Series:
+        """The codes of some rows, feature by feature."""
+        starts = pl.Series([self.starts[at] for at in features], dtype=pl.UInt32)
+        return self.codes[outer(starts, rows)]
 
     def place(self, split: Split, position: int) -> Split:
         """Fill in an ordered split from its position: the ranks below and above the cut."""

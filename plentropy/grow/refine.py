@@ -16,7 +16,6 @@ from plentropy.grow.bounds import could_reach
 from plentropy.grow.buds import Split
 from plentropy.grow.cuts import RANKS, Found, as_best, best_cuts, missing_cuts, score_cuts
 from plentropy.grow.entries import measures_of, replaced
-from plentropy.grow.lines import in_order
 from plentropy.grow.ranks import ranked
 from plentropy.grow.stores.memory import Store
 from plentropy.grow.sweep import sweep
@@ -28,6 +27,7 @@ from plentropy.series import (
     group_starts,
     indices,
     narrowed,
+    ordering,
     stacked,
     starts_of_runs,
     where,
@@ -143,7 +143,8 @@ class Refinement:
         tables = [pl.concat(pieces, rechunk=True) for pieces in zip(*fetched, strict=True)]
         rank = stacked([ranked([table["value"]])[0][0] for table in tables])
         entries = pl.concat([table.drop("value") for table in tables], rechunk=True)
-        group, rank, order = in_order(cell[entries["wanted"]], rank, indices(len(rank)))
+        order = ordering(cell[entries["wanted"]], rank)
+        group, rank = cell[entries["wanted"][order]], rank[order]
         measures = {n: each[order] for n, each in measures_of(entries, self.level.centres).items()}
         lanes, target = self.lanes[cells.owner], entries["target"][order]
 

@@ -86,7 +86,7 @@ class SortedSearch:
 
     def _branches(self, entries: pl.DataFrame, splits: list[Split]) -> pl.Series:
         slot = entries["slot"]
-        codes, starts = self.ranks.all_codes
+        codes, starts = self.ranks.codes, self.ranks.starts
 
         def of_node(values: list[int]) -> pl.Series:
             return pl.Series(values, dtype=pl.UInt32)[slot]
@@ -132,22 +132,22 @@ def _search(
 
     def categorical(span: range, features: list[int]) -> tuple[list[Found], list[Line]]:
         some = entries.slice(span.start, len(span))
-        codes = [ranks.codes[at][some["row"]] for at in features]
+        codes = ranks.of_rows(features, some["row"])
         keys = CategoryKeys.of(level, features)
         return search_categories(keys.counts(level, keys.count(some, codes, level.centres))), []
 
-    others = [at for at in ranks.codes if at not in ranks.distinct]
+    others = [at for at in ranks.starts if at not in ranks.distinct]
     size = _block_size(level, entries)
     jobs = [partial(ordered, make) for make in makers]
     jobs += [partial(categorical, *block) for block in _blocks(entries, others, size)]
-    threaded = entries.height * len(ranks.codes) > THREADED_VALUES
+    threaded = entries.height * len(ranks.starts) > THREADED_VALUES
     results = in_threads(call, jobs, worthwhile=threaded)
     return [f for found, _ in results for f in found], [n for _, lines in results for n in lines]
 
 
 def _sortings(level: Level, entries: pl.DataFrame, ranks: Ranks) -> list[Callable[[], Line]]:
     blocks = _blocks(entries, list(ranks.distinct), _block_size(level, entries))
-    return [partial(sorted_line, entries, *block, ranks.codes) for block in blocks]
+    return [partial(sorted_line, entries, *block, ranks) for block in blocks]
 
 
 def _block_size(level: Level, entries: pl.DataFrame) -> int:

@@ -13,6 +13,7 @@ from plentropy.series import (
     filled,
     group_starts,
     indices,
+    ordering,
     running,
     stacked,
     starts_of_runs,
@@ -98,11 +99,8 @@ def class_by_class(
     An entry changes only its own class's term, by an amount that follows from that class's
     running total.
     """
-    length, groups = max(1, len(label)), len(starts) - 1
-    everywhere = indices(len(label))
-    packed = (label.cast(pl.UInt64) * length + everywhere.cast(pl.UInt64)).sort(multithreaded=False)
-    order = (packed % length).cast(pl.UInt32)
-    cell = (packed // length).cast(pl.UInt32) * groups + group[order]
+    everywhere, order = indices(len(label)), ordering(label)
+    cell = label[order].cast(pl.UInt32) * (len(starts) - 1) + group[order]
     run = cell.rle_id()
     run_starts = starts_of_runs(cell)
     each: pl.Series | float

@@ -12,11 +12,11 @@ import polars as pl
 from plentropy.measures.formulas import ENTROPY, Amount, Criterion, Entropy, summed
 from plentropy.measures.histogram import count_by
 from plentropy.series import (
-    ascending,
     filled,
     indices,
     largest,
     narrowed,
+    ordering,
     running,
     stacked,
     starts_of_runs,
@@ -146,7 +146,7 @@ def as_tally(table: pl.DataFrame, classes: int) -> Tally:
 def sparse(table: pl.DataFrame, classes: int) -> tuple[pl.Series, Tally]:
     """From a table keyed by position × classes + class: the positions that occur, and theirs."""
     key, width = table["key"], max(classes, 1)
-    order = ascending(key)
+    order = ordering(key)
     key = key[order]
     position = key // width
     occurring = position[starts_of_runs(position)[:-1]]

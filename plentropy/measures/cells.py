@@ -116,7 +116,9 @@ def measure(
         rows = kept.sum() ** 2 / nonzero((kept**2).sum()) if miller_madow else None
         cells = Cells([1, *map(len, others)], is_target=is_target, rows=rows)
         result = formula(cells)
-        asked = counts.implode().list.agg(pl.struct(**cells.asked))
+        asked = counts.implode().list.agg(
+            pl.struct(each.alias(name) for name, each in cells.asked.items())
+        )
         return asked.struct.with_fields(result=result).struct.field("result")
 
     return for_each(first, of)

@@ -66,7 +66,7 @@ def profile(
             for start in range(0, len(queries), width)
             for table in pl.collect_all(queries[start : start + width], engine="streaming")
         )
-        tables = {}
+        tables: dict[str, pl.DataFrame] = {}
         for bundle, table in zip(bundles, counts, strict=True):
             tables |= {at: _sums(table, at, keys, is_alone=len(bundle) == 1) for at in bundle}
         sums = pl.concat(
