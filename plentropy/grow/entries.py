@@ -56,7 +56,12 @@ def replaced(frame: pl.DataFrame, **columns: pl.Series) -> pl.DataFrame:
 
 def taken(frame: pl.DataFrame, rows: pl.Series, **columns: pl.Series) -> pl.DataFrame:
     """Some rows of `frame`, with `columns` replaced, without the cost of a query."""
-    return pl.DataFrame({each.name: each[rows] for each in frame} | columns)
+    return pl.DataFrame(
+        {
+            name: columns[name] if name in columns else frame[name][rows]
+            for name in dict.fromkeys([*frame.columns, *columns])
+        }
+    )
 
 
 def with_rows(entries: pl.DataFrame) -> pl.DataFrame:

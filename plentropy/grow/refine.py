@@ -71,6 +71,9 @@ class Refinement:
         self.slots = [bud.slot for bud in self.level.buds]
         self.feature = self.level.feature_of(self.lanes.lane)
         self.step = pl.Series([b.step if b else 1 for b in binnings], dtype=pl.UInt32)[self.feature]
+        self.bins = pl.Series(
+            [b.coarse_bins * b.step if b else 1 for b in binnings], dtype=pl.UInt32
+        )[self.feature]
         self.kinds = kinds = [binning and binning.kind for binning in binnings]
         self.tied = pl.Series([kind == "tied" for kind in kinds])[self.feature]
         self.exact = pl.Series([kind == "values" for kind in kinds])[self.feature]
@@ -126,7 +129,12 @@ class Refinement:
         cell, within = expanded(cells.span)
         bins = (cells.bin + 1 - cells.span)[cell] + within
         owner = cells.owner[cell]
-        wanted = {"slot": self.lanes.slot[owner], "feature": self.feature[owner], "bin": bins}
+        wanted = {
+            "slot": self.lanes.slot[owner],
+            "feature": self.feature[owner],
+            "bin": bins,
+            "bins": self.bins[owner],
+        }
         return cell, pl.DataFrame(wanted)
 
     def _count_finer(self, cells: Cells) -> Cells:

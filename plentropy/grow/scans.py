@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import polars as pl
@@ -29,34 +28,36 @@ def _in_bins(
     wanted: pl.DataFrame,
     use: Callable[[int, pl.Series, pl.DataFrame], Result],
 ) -> list[Result]:
-    """Find the entries in the fine bins `wanted` (slot, feature, bin; in lane order).
+    """Find the entries in the fine bins `wanted` (in lane order: slot, feature, bin, and that feature's number of bins).
 
     `use` gets each feature, its rows of `wanted`, and its entries. Their column "wanted" points
     into those rows, and their "slot" into `slots`.
     """
     starts, ends = (bound.to_list() for bound in spans(part.entries, slots))
-    columns = {each.name: each for each in part.entries if each.name != "slot"}
-    slot, feature, everywhere = wanted["slot"], wanted["feature"], indices(wanted.height)
+    slot, feature, places = wanted["slot"], wanted["feature"], indices(wanted.height)
     lanes = defaultdict(list)
-    lane = slot.cast(pl.UInt64) * 2**32 + feature.cast(pl.UInt64)
-    for first, end in pairwise(starts_of_runs(lane).to_list()):
-        lanes[feature[first]].append((slot[first], first, end - first))
+    bounds = starts_of_runs(slot.cast(pl.UInt64) * 2**32 + feature.cast(pl.UInt64))
+    firsts, lengths = bounds[:-1], bounds.slice(1) - bounds[:-1]
+    for at, node, first, length in zip(feature[firsts], slot[firsts], firsts, lengths, strict=True):
+        lanes[at].append((starts[node], ends[node] - starts[node], places.slice(first, length)))
+    rows, everywhere = part.entries["row"], indices(part.entries.height)
 
     def of(at: int) -> Result:
-        places = stacked([everywhere.slice(first, length) for _, first, length in lanes[at]])
-        own_bins, numbers = wanted["bin"][places], indices(len(places))
-        all_bins, pieces, done = part.columns.bins[at], defaultdict(list), 0
-        for node, _, length in lanes[at]:
-            span = starts[node], ends[node] - starts[node]
-            bins, own = all_bins[columns["row"].slice(*span)], own_bins.slice(done, length)
-            lookup = filled(GONE, max(largest(bins), own[-1]) + 1, pl.UInt32)
-            number = lookup.scatter(own, numbers.slice(done, length))[bins]
-            inside, done = number != _GONE, done + length
-            pieces["wanted"].append(number.filter(inside))
-            for name, each in columns.items():
-                pieces[name].append(each.slice(*span).filter(inside))
-        found = {name: stacked(each) for name, each in pieces.items()}
-        return use(at, places, pl.DataFrame(found | {"slot": slot[places][found["wanted"]]}))
+        all_bins, own = part.columns.bins[at], stacked([each for _, _, each in lanes[at]])
+        # One table for each lane, end to end, says which of `own` a bin is.
+        size = wanted["bins"][own[0]]
+        lookup = filled(GONE, len(lanes[at]) * size, pl.UInt32)
+        lookup.scatter(slot[own].rle_id() * size + wanted["bin"][own], indices(len(own)))
+        numbers, entries = [], []
+        for lane, (start, length, _) in enumerate(lanes[at]):
+            number = lookup.slice(lane * size, size)[all_bins[rows.slice(start, length)]]
+            inside = number != _GONE
+            numbers.append(number.filter(inside))
+            entries.append(everywhere.slice(start, length).filter(inside))
+        number = stacked(numbers)
+        return use(
+            at, own, taken(part.entries, stacked(entries), wanted=number, slot=slot[own][number])
+        )
 
     return in_threads(of, lanes, worthwhile=sum(ends) - sum(starts) > THREADED_ROWS * len(slots))
 
