@@ -27,6 +27,8 @@ ROWS_PER_CLASS = 400
 BINNED_FACTOR = 10
 """Binning repays its set-up only where a level is this many times a small node."""
 PARKED_CELLS = 1 << 19
+STREAMED_ROWS = 1_000
+"""The fewest rows that a node should have in each partition, to repay its calls there."""
 SORTED_VALUES = 1 << 23
 """Small nodes are finished in batches of about this many values."""
 
@@ -66,16 +68,8 @@ class Grower:
             return
         search = BinnedSearch(store, problem, self.binnings)
 
-        def park_below(level: list[Bud]) -> float:
-            """Each search has a price per level, so a few nodes stay with the others."""
-            small = sorted_below(problem)
-            if sum(bud.rows for bud in level) < BINNED_FACTOR * small:
-                return math.inf
-            tables = sum(bud.rows < small for bud in level) * search.cells_per_node
-            return small if tables > PARKED_CELLS else 0
-
-        rule = (lambda _: store.finishes_rows) if store.finishes_rows else park_below
-        parked = self.growth.grow(store, search, buds, rule)
+        rule = self._finished_apart if store.finishes_rows else self._sorted
+        parked = self.growth.grow(store, search, buds, partial(rule, search))
         finisher = dataclasses.replace(self, growth=dataclasses.replace(self.growth, report=silent))
         if not store.finishes_rows:
             finisher.binnings = None
@@ -86,6 +80,21 @@ class Grower:
         for number, (batch, grown) in enumerate(zip(batches, finished, strict=True)):
             _graft(batch, grown)
             self.growth.report("Finishing the smaller nodes", number + 1, len(batches))
+
+    def _sorted(self, search: BinnedSearch, level: list[Bud]) -> float:
+        """Below how many rows to sort. Each search has a price per level, so a few nodes stay."""
+        small = sorted_below(self.growth.problem)
+        if sum(bud.rows for bud in level) < BINNED_FACTOR * small:
+            return math.inf
+        tables = sum(bud.rows < small for bud in level) * search.cells_per_node
+        return small if tables > PARKED_CELLS else 0
+
+    def _finished_apart(self, search: BinnedSearch, level: list[Bud]) -> float:
+        """Below how many rows to gather a node's rows, which a shallow tree does not repay."""
+        levels_left = self.growth.problem.deepest - level[0].depth
+        leaves = len(level) * 2 ** min(levels_left, 64)
+        room = search.store.finishes_rows
+        return room if leaves * STREAMED_ROWS > room else 0
 
     def _grow_sorted(self, store: MemoryStore, roots: list[Bud]) -> None:
         problem = self.growth.problem

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from plentropy.grow.level import Level
 from plentropy.grow.price import PATIENCE, Ledger, base_price, discounted
 from plentropy.grow.problem import Problem
 from plentropy.measures.formulas import C45_EPSILON, ENTROPY, TIE, TINY
-from plentropy.series import filled, ordering, where
+from plentropy.series import filled, ordering, starts_of_runs, where
 
 MANY_VALUED_SHARE = 0.3
 AVERAGE_SLACK = 1e-3
@@ -165,12 +166,15 @@ def compete(policy: ByGain, found: list[Found]) -> tuple[pl.DataFrame, pl.Series
 
 def splits_of(level: Level, best: pl.DataFrame, found: list[Found]) -> list[tuple[int, int, Split]]:
     """Turn rows of `best` into (slot, position of the cut, split)."""
-    sides: dict[int, tuple[list[int], list[int]]] = {}
+    sides: dict[int, list[list[int]]] = {}
     for members in (each.members for each in found if each.members is not None):
         wanted = members.filter(members["lane"].is_in(best["lane"].implode()))
-        for lane, code, left in wanted.iter_rows():
-            sides.setdefault(lane, ([], []))[not left].append(code)
-    prices = best["price"].to_list() if "price" in best.columns else [0.0] * best.height
+        for side, is_on_it in enumerate([wanted["left"], ~wanted["left"]]):
+            lanes, codes = (wanted[name].filter(is_on_it) for name in ("lane", "code"))
+            listed = codes.to_list()
+            for start, end in pairwise(starts_of_runs(lanes)):
+                sides.setdefault(lanes[start], [[], []])[side] = listed[start:end]
+    prices = best.get_column("price", default=best["gain"] * 0).to_list()
     names = "lane", "gain", "position", "missing_left", "missing"
     splits = []
     for lane, gain, position, missing_left, missing, price in zip(
@@ -181,8 +185,8 @@ def splits_of(level: Level, best: pl.DataFrame, found: list[Found]) -> list[tupl
         split = Split(feature, gain / bud.weight, missing / bud.rows, price, missing_left)
         if lane in sides:
             # The side with the earliest category goes left, however the subset was found.
-            left, right = sorted(sides[lane], key=lambda codes: min(filter(None, codes), default=0))
-            split.codes, split.missing_left = (left, right), 0 in left
+            left, right = sorted(sides[lane], key=lambda codes: next(filter(None, codes), 0))
+            split.codes, split.missing_left = (left, right), left[0] == 0
         splits.append((slot, position, split))
     return splits
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -144,9 +145,12 @@ def _test_columns(children: list[Node], saw_missing: list[bool]) -> dict[str, ob
 
 
 def _string_lists(lists: list[Sequence[str] | None]) -> pl.Series:
-    # Building a List column from Python lists makes one Series per row; JSON is far quicker.
-    texts = [None if each is None else json.dumps(each) for each in lists]
-    return pl.Series(texts, dtype=pl.String).str.json_decode(pl.List(pl.String))
+    # Building a List column from Python lists makes one Series per row; slicing one is quicker.
+    flat = pl.Series(list(chain.from_iterable(filter(None, lists))), dtype=pl.String)
+    lengths = pl.Series([None if each is None else len(each) for each in lists], dtype=pl.Int64)
+    starts = (lengths.cum_sum() - lengths).fill_null(0)
+    sliced = pl.lit(flat).implode().list.slice(pl.lit(starts), pl.lit(lengths).fill_null(0))
+    return pl.select(pl.when(pl.lit(lengths).is_not_null()).then(sliced)).to_series()
 
 
 def _answer_columns(nodes: list[Node], header: Header) -> dict[str, object]:

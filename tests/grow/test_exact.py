@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import entropy
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -20,11 +21,14 @@ CASES = [
     ("cart", "gini", 4, 0.15, None, 1),
     ("cart", "entropy", 8, 0.15, None, 1),
     ("cart", "gini", 8, 0.15, "w", 2),
+    ("cart", "entropy", 25, 0.15, None, 1),
+    ("cart", "gini", 25, 0.0, "w", 2),
     ("cart", "squared_error", 0, 0.0, None, 1),
     ("cart", "squared_error", 0, 0.2, "w", 5),
     ("id3", "entropy", 2, 0.0, None, 1),
     ("id3", "entropy", 3, 0.2, None, 1),
     ("id3", "gini", 7, 0.1, "w", 3),
+    ("id3", "entropy", 25, 0.1, None, 1),
 ]
 
 
@@ -42,6 +46,7 @@ def test_splits_are_the_brute_force_ones(
         "min_samples_leaf": least,
         "max_depth": 5,
         "prune": "none",
+        "task": "classification" if classes else "regression",
     }
     tree = pe.fit(table, "y", **options)
     thresholds = dict(tree.nodes.select("parent_id", "threshold").rows())
@@ -131,6 +136,28 @@ def test_many_categories_of_two_classes_match_a_cut_on_their_rates():
     peer = DecisionTreeClassifier(criterion="entropy", max_depth=3).fit(rate, table["y"])
     tree = pe.fit(table, "y", max_depth=3, prune="none")
     assert training_loss(tree) == pytest.approx(sklearn_loss(peer), rel=1e-9)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_many_categories_of_many_classes_take_the_best_sorted_prefix(weight):
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, 40, 2_000)
+    y = (code % 7 * 3 + rng.integers(0, 9, len(code))) % 30
+    table = pl.DataFrame({"c": code.astype(str), "y": y, "w": rng.lognormal(size=len(code))})
+    totals = np.zeros((40, 30))
+    np.add.at(totals, (code, y), table["w"].to_numpy() if weight else 1)
+
+    def bits(rows):
+        return rows.sum() * entropy(rows.sum(axis=0), base=2)
+
+    orders = [
+        sorted(range(40), key=lambda at: (totals[at, label] / totals[at].sum(), str(at)))
+        for label in np.argsort(-totals.sum(axis=0), kind="stable")[:5]
+    ]
+    least = min(bits(totals[o[:n]]) + bits(totals[o[n:]]) for o in orders for n in range(1, 40))
+    options = {"task": "classification", "max_depth": 1, "prune": "none"}
+    tree = pe.fit(table, "y", features="c", weight=weight, **options)
+    assert tree.nodes["gain"][0] == pytest.approx((bits(totals) - least) / totals.sum())
 
 
 @pytest.mark.parametrize("seed", range(3))

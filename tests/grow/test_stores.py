@@ -11,7 +11,8 @@ import pytest
 import plentropy as pe
 from plentropy import cluster, memory
 from plentropy.errors import DataError, LimitError
-from plentropy.grow import loop
+from plentropy.grow import growers, loop
+from plentropy.grow.stores.disk import DiskStore
 from tests.grow.oracle import assert_same_tree, random_table
 
 CASES = [
@@ -50,6 +51,17 @@ def test_on_disk(rows, scratch, tiny_bins, classes, options):
         tree, pe.fit(table.lazy(), "y", memory_limit=200_000, scratch=scratch, **options)
     )
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(("classes", "options"), CASES[1:])
+def test_a_shallow_tree_is_grown_where_the_rows_lie(rows, monkeypatch, classes, options):
+    table, path = rows(classes)
+    options = {"features": list("ficzb"), **options}
+    monkeypatch.setattr(growers, "STREAMED_ROWS", 0)
+    monkeypatch.delattr(DiskStore, "_deal")
+    assert_same_tree(
+        pe.fit(table, "y", **options), pe.fit(path, "y", memory_limit="400kB", **options)
+    )
 
 
 @pytest.mark.parametrize(("classes", "options"), [*CASES, (3, {"algorithm": "c45"})])

@@ -94,6 +94,24 @@ def test_a_measure_is_right_in_every_context(name, weight, engine):
     assert values(lazy.rolling("at", period="7i").agg(measure)) == close(windows)
 
 
+@pytest.mark.parametrize("name", ["entropy", "self_information"])
+def test_a_literal_weight_changes_nothing(name):
+    data, measure = table(), getattr(pe, name)
+    plain, weighted = (
+        data.select(measure("y", weight=w))["y"].drop_nulls().to_list() for w in (None, pl.lit(3))
+    )
+    assert weighted == close(plain)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_the_correction_counts_each_groups_own_rows(weight):
+    data = table()
+    measure = pe.information_gain("y", by="x", weight=weight, miller_madow=True)
+    alone = [data.filter(g=g).select(measure).item() for g in range(3)]
+    assert data.group_by("g").agg(measure).sort("g")["y"].to_list() == close(alone)
+    assert data.select(measure.over("g"))["y"].to_list() == close([alone[g] for g in data["g"]])
+
+
 def test_self_information_is_per_row_and_per_group():
     data = pl.DataFrame(
         {"g": [1, 1, 1, 1, 2], "y": ["a", "b", None, "a", "a"], "w": [1, 6, 9, 1, 1]}

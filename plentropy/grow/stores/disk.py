@@ -41,6 +41,7 @@ class _ColumnFiles(Sequence[pl.Series]):
     def __init__(self, paths: list[Path], read: Callable[[Path], pl.DataFrame]) -> None:
         self.paths = paths
         self.read = read
+        self.opened: dict[int, pl.Series] = {}
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -50,7 +51,9 @@ class _ColumnFiles(Sequence[pl.Series]):
     @overload
     def __getitem__(self, position: slice) -> Sequence[pl.Series]: ...
     def __getitem__(self, position: Any) -> Any:
-        return self.read(self.paths[position]).to_series()
+        if position not in self.opened:
+            self.opened[position] = self.read(self.paths[position]).to_series()
+        return self.opened[position]
 
 
 def _read(path: Path) -> pl.DataFrame:
