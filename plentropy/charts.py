@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from plentropy.columns import column
-from plentropy.errors import ColumnError, OptionError, require_columns
+from plentropy.errors import ColumnError, require_columns, require_whole
 from plentropy.sources import Data, scan
 from plentropy.tree import Tree, table_of
 
@@ -84,8 +84,8 @@ def _scores(data: Data, names: str, measure: str, top: int | None, title: str) -
     from plentropy.show.altair_parts import bars, heat_map
     from plentropy.show.words import printable
 
-    if top is not None and (not isinstance(top, int) or top < 1):
-        raise OptionError(f"top must be a whole number, 1 or more, or None for all; not {top!r}.")
+    if top is not None:
+        require_whole("top", top, 1)
     table = scan(data)
     schema = table.collect_schema()
     require_columns([names, measure], schema)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
 
 LISTED = 10
@@ -43,11 +43,14 @@ class BrokenFeedError(PlentropyError):
     """A feature that was mostly present in training is nearly all missing in a batch."""
 
 
+def first_few(items: Sequence[str], separator: str = ", ") -> str:
+    """Join the first few items and count the rest."""
+    rest = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
+    return separator.join(items[:LISTED]) + rest
+
+
 def listing(items: Iterable[object]) -> str:
-    """Quote the first few items and count the rest."""
-    quoted = [repr(item) for item in items]
-    rest = f" and {len(quoted) - LISTED:,} more" if len(quoted) > LISTED else ""
-    return ", ".join(quoted[:LISTED]) + rest
+    return first_few([repr(item) for item in items])
 
 
 def suggestion(name: str, available: Iterable[str]) -> str:
@@ -63,9 +66,9 @@ def require_columns(wanted: Iterable[str], available: Collection[str]) -> None:
     """Report every absent column at once."""
     absent = [name for name in dict.fromkeys(wanted) if name not in available]
     if absent:
-        named = ", ".join(repr(name) + suggestion(name, available) for name in absent[:LISTED])
-        rest = f" and {len(absent) - LISTED:,} more" if len(absent) > LISTED else ""
-        raise ColumnError(f"No column {named}{rest}. The data has: {listing(available)}.")
+        near = [repr(name) + suggestion(name, available) for name in absent[:LISTED]]
+        named = first_few(near + absent[LISTED:])
+        raise ColumnError(f"No column {named}. The data has: {listing(available)}.")
 
 
 def require_choice(option: str, value: object, choices: Collection[object]) -> None:

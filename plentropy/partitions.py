@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from plentropy.errors import LimitError
+from plentropy.limits import MAX_ROWS
 from plentropy.reading.paths import CSV, NDJSON, file_format
 from plentropy.sources import Data, files
 
@@ -20,9 +22,17 @@ def known_height(data: Data, frame: pl.LazyFrame) -> int | None:
     """The number of rows, unless finding it would mean running a query or parsing text."""
     if isinstance(data, pl.DataFrame):
         return data.height
-    if is_columnar_files(data):
+    if not is_columnar_files(data):
+        return None
+    try:
         return int(frame.select(pl.len()).collect().item())
-    return None
+    except pl.exceptions.ComputeError as error:
+        if "maximum length" not in str(error):
+            raise
+        raise LimitError(
+            f"These files hold more than the {MAX_ROWS:,} rows that Polars can number. "
+            "Choose fewer with a glob."
+        ) from error
 
 
 def partitions(data: Data, frame: pl.LazyFrame, rows: int) -> Iterator[pl.LazyFrame]:

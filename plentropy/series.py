@@ -144,3 +144,18 @@ def running(
     cancelled.scatter(ends, cancelled[ends] - (before[ends] - before[firsts]))
     before = cancelled.cum_sum()
     return before[at] - before[starts][group] + values[at]
+
+
+def replaced(frame: pl.DataFrame, **columns: pl.Series) -> pl.DataFrame:
+    """`with_columns` for ready Series, without the cost of a query."""
+    return pl.DataFrame(frame.to_dict() | columns)
+
+
+def taken(frame: pl.DataFrame, rows: pl.Series, **columns: pl.Series) -> pl.DataFrame:
+    """Some rows of `frame`, with `columns` replaced, without the cost of a query."""
+    return pl.DataFrame(
+        {
+            name: columns[name] if name in columns else frame[name][rows]
+            for name in dict.fromkeys([*frame.columns, *columns])
+        }
+    )

@@ -10,8 +10,9 @@ import click
 import polars as pl
 
 from plentropy.cli import options
-from plentropy.cli.output import check_output, print_json, print_text
+from plentropy.cli.output import print_json, print_text
 from plentropy.errors import OptionError, require_columns
+from plentropy.outputs import require_apart
 from plentropy.reading.paths import PARQUET, file_format
 from plentropy.sources import Data, scan
 from plentropy.tree import table_of
@@ -89,7 +90,7 @@ def fit(
     from plentropy import fitting
 
     if output is not None:
-        check_output(output, data, settings["validation"])
+        require_apart(output, data, settings["validation"])
         if file_format(Path(output)) not in (None, PARQUET):
             raise OptionError(f"A tree is saved as Parquet. Name it tree.parquet, not {output!r}.")
     for name in ("features", "exclude", "over"):

@@ -9,7 +9,8 @@ from pathlib import Path
 import click
 
 from plentropy.cli import options
-from plentropy.cli.output import check_output, print_json, print_table, print_text
+from plentropy.cli.output import print_json, print_table, print_text
+from plentropy.outputs import require_apart
 from plentropy.sources import Data, scan
 from plentropy.tree import load, table_of
 
@@ -55,7 +56,7 @@ def show(
         raise click.UsageError("--html, --svg and --dot each need a file of their own.")
     model = load(tree)
     for output in outputs:
-        check_output(output, tree, data)
+        require_apart(output, tree, data)
     if html is not None:
         model.to_html(html, data=data)
     if svg is not None:

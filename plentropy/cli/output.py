@@ -1,17 +1,12 @@
-"""What commands write: text, JSON and tables, and files that are not their own input."""
+"""What commands write: text, JSON and tables."""
 
 from __future__ import annotations
 
 import io
 import json
-import os
 import sys
-from pathlib import Path
 
 import polars as pl
-
-from plentropy.errors import DataError
-from plentropy.sources import Data, files
 
 
 def prepare_stdout() -> None:
@@ -42,20 +37,3 @@ def print_table(frame: pl.DataFrame, *, as_json: bool, max_rows: int | None = No
         from plentropy.show.terminal import print_frame
 
         print_frame(frame, max_rows=max_rows)
-
-
-def check_output(output: str, *inputs: Data | None) -> None:
-    """Refuse, before any work, a file that cannot be written or that would spoil an input."""
-    path = Path(output).expanduser().resolve()
-    if not path.parent.is_dir():
-        raise DataError(f"Cannot write {output!r}: its folder does not exist. Create it first.")
-    for source in inputs:
-        if not isinstance(source, str | os.PathLike):
-            continue
-        if path.exists() and any(map(path.samefile, files(source) or ())):
-            raise DataError(f"{output!r} is also an input. Choose another name for the output.")
-        if Path(source).expanduser().resolve() in path.parents:
-            raise DataError(
-                f"{output!r} is inside the input folder, where it would be read as data next "
-                f"time. Write it somewhere else."
-            )

@@ -17,6 +17,7 @@ from plentropy.measures.survey import Survey, require_bins
 from plentropy.measures.tables import Names, chosen_columns, given_names
 from plentropy.outputs import replacing
 from plentropy.score.inputs import can_stand_for, ordered_values
+from plentropy.series import indices
 from plentropy.sources import Data, scan
 
 Output: TypeAlias = Literal["condition", "bin", "woe", "rate"]
@@ -77,7 +78,7 @@ class Bins:
             raise DataError(
                 f"These bins have no {to}. It needs discretize, with two classes or positive=."
             )
-        positions = pl.int_range(bins.height, dtype=pl.UInt32, eager=True)
+        positions = indices(bins.height)
         return _position(feature, bins).replace_strict(positions, bins[to]).alias(feature)
 
     def apply_all(self, *, to: Output = "condition") -> list[pl.Expr]:

@@ -75,7 +75,7 @@ def discretize(
     if not 0 <= min_share <= 1:
         raise OptionError(f"min_share must lie between 0 and 1, not {min_share!r}.")
     directions = _directions(monotone, names, schema)
-    Survey(data, frame, target, weight).sketch([])  # Refuses bad weights.
+    Survey(data, frame, target, weight).require_sound_weights()
     rows = kept_rows(frame, target, weight).select(
         map(column, [*names, *given_names(target, weight)])
     )

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from plentropy.grow import counting, scans
+from plentropy.grow import counting
 from plentropy.grow.bar import Bar
 from plentropy.grow.binning import Binning
 from plentropy.grow.buds import Bud, Split, centres_of
@@ -18,6 +18,7 @@ from plentropy.grow.level import Lanes, Level
 from plentropy.grow.policies import choose, policy_for
 from plentropy.grow.problem import Problem
 from plentropy.grow.refine import Refinement
+from plentropy.grow.routing import BinnedRouter
 from plentropy.grow.siblings import LevelCounts
 from plentropy.grow.stores.memory import Part, Store
 from plentropy.grow.tally import Tally, added, as_tally
@@ -27,19 +28,6 @@ from plentropy.series import expanded, indices, outer, stacked, where
 DENSE_CATEGORIES = 256
 TABLE_CELLS = 1 << 21
 """Nodes are searched in groups whose count table has at most about this many cells."""
-
-
-class BinnedRouter:
-    def __init__(self, store: Store, *, multiway: bool) -> None:
-        self.store = store
-        self.multiway = multiway
-
-    def route(self, slots: list[int], splits: list[Split]) -> None:
-        per_part = self.store.update(scans.route, slots, splits, self.multiway)
-        for split, answers in zip(splits, zip(*per_part, strict=True), strict=True):
-            if pairs := [pair for pair in answers if pair]:
-                split.lower = max((low for low, _ in pairs if low is not None), default=None)
-                split.upper = min((high for _, high in pairs if high is not None), default=None)
 
 
 class BinnedSearch(BinnedRouter):
@@ -125,7 +113,7 @@ class _Stretches:
         return outer(indices(nodes) * self.width, self.offsets)
 
     def occupied(self, tally: Tally) -> tuple[pl.Series, pl.Series, Tally]:
-        """For each bin that holds rows: the place of its lane in `lanes`, the bin, and its tally."""
+        """For each bin that holds rows: its lane's place in `lanes`, the bin, and its tally."""
         at = outer(indices(len(tally.rows) // self.width) * self.width, self.places)
         cell = where(tally.rows[at] > 0)
         node = cell // len(self.places)

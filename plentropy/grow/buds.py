@@ -9,10 +9,11 @@ from typing import Any
 
 import polars as pl
 
-from plentropy.grow.entries import count_slots, measures_of, select, weight_of
+from plentropy.grow.entries import select
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import Part, Store
 from plentropy.grow.tally import added, sparse
+from plentropy.grow.totals import count_slots, measures_of, weight_of
 from plentropy.measures.formulas import ENTROPY
 from plentropy.nodes.model import Node
 from plentropy.series import floats

@@ -9,13 +9,13 @@ from statistics import NormalDist
 import polars as pl
 
 from plentropy.grow.buds import Bud, describe
-from plentropy.grow.entries import replaced, spans
+from plentropy.grow.entries import spans
 from plentropy.grow.loop import divide
 from plentropy.grow.sorted_search import SortedSearch
 from plentropy.measures.formulas import C45_EPSILON
 from plentropy.nodes.conditions import as_float32
 from plentropy.nodes.model import breadth_first
-from plentropy.series import expanded
+from plentropy.series import expanded, replaced
 
 COLLAPSE_SLACK = 1e-3
 PRUNING_SLACK = 0.1 + C45_EPSILON

@@ -8,7 +8,6 @@ import polars as pl
 
 from plentropy.grow.category_counts import Counts
 from plentropy.grow.cuts import Found, SideTerms, as_best, best_cuts, score_cuts
-from plentropy.grow.entries import replaced
 from plentropy.grow.level import Lanes
 from plentropy.grow.ranks import ranked
 from plentropy.grow.tally import Tally
@@ -20,6 +19,7 @@ from plentropy.series import (
     largest,
     narrowed,
     ordering,
+    replaced,
     run_sums,
     running,
     stacked,
@@ -116,13 +116,14 @@ def _rates(counts: Counts) -> Iterator[pl.Series]:
 
 
 def _affordable(counts: Counts) -> Iterator[Counts]:
-    classes = filled(float(max(1, len(counts.tally.amounts))), len(counts.sizes), pl.Float64)
+    """Batches of lanes whose subsets have about `SUBSET_CELLS` class totals."""
+    cells = _POWERS[counts.sizes - 1].cast(pl.Float64)
     if counts.cells:
         starts = starts_of_runs(counts.group[counts.cells.category])
-        classes = (starts.slice(1) - starts[:-1]).clip(
-            0, counts.lanes.level.problem.class_count
-        ) * 2.0
-    cells = _POWERS[counts.sizes - 1] * classes
+        pairs = starts.slice(1) - starts[:-1]
+        cells *= pairs.clip(0, counts.lanes.level.problem.class_count) * 2
+    else:
+        cells *= len(counts.tally.amounts)
     batch = (cells.cum_sum() / SUBSET_CELLS).cast(pl.UInt32)
     for number in batch.unique():
         yield counts.only(batch == number)

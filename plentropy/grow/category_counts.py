@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from plentropy.grow.class_cells import ClassCells
-from plentropy.grow.entries import class_histogram, measures_of, taken
 from plentropy.grow.level import Lanes, Level
 from plentropy.grow.tally import Tally, as_tally, sparse
+from plentropy.grow.totals import class_histogram, measures_of
 from plentropy.measures.histogram import count_by
-from plentropy.series import indices, narrowed, ordering, outer, starts_of_runs, where
+from plentropy.series import indices, narrowed, ordering, outer, starts_of_runs, taken, where
 
 DENSE_CLASSES = 12
 """With more, a tally has no column per class, and `ClassCells` stand in."""

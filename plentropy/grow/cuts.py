@@ -7,11 +7,20 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.grow.entries import replaced, taken
 from plentropy.grow.level import Lanes
 from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import TIE
-from plentropy.series import TRUE, changes, filled, group_starts, stacked, where
+from plentropy.series import (
+    TRUE,
+    changes,
+    filled,
+    group_starts,
+    ordering,
+    replaced,
+    stacked,
+    taken,
+    where,
+)
 
 RANKS = 2**32
 """The position of an ordered feature's best cut packs two numbers, the first × RANKS."""
@@ -74,7 +83,7 @@ def score_cuts(
             }
         )
         allowed = _admissible(lanes, group, left, right, ordered=ordered)
-        tables.append(table if allowed.all() else table.filter(allowed))
+        tables.append(table if allowed.all() else taken(table, where(allowed)))
     return tables
 
 
@@ -146,17 +155,9 @@ def best_cuts(lanes: Lanes, tables: list[pl.DataFrame]) -> pl.DataFrame:
     tolerance = level.tolerance[lanes.slot]
     cuts = tables[0]
     if len(tables) > 1:
-        near = [
-            table.filter(
-                table["gain"] >= group_best(*table["group", "gain"]) - tolerance[table["group"]]
-            )
-            if table.height > 2 * len(tolerance)
-            else table
-            for table in tables
-        ]
-        cuts = pl.concat(near, how="vertical_relaxed").sort(
-            "group", "position", ~pl.col("missing_left")
-        )
+        joined = pl.concat([_near_best(each, tolerance) for each in tables], how="vertical_relaxed")
+        right = (~joined["missing_left"]).cast(pl.UInt8)
+        cuts = taken(joined, ordering(joined["group"], joined["position"], right))
     group = cuts["group"]
     best = taken(cuts, first_best(group, cuts["gain"], tolerance, scanning=level.problem.is_c45))
     if not level.problem.is_c45:
@@ -164,6 +165,14 @@ def best_cuts(lanes: Lanes, tables: list[pl.DataFrame]) -> pl.DataFrame:
     starts = group_starts(group, len(lanes.lane))
     admissible = starts[best["group"] + 1] - starts[best["group"]]
     return replaced(best, options=admissible.cast(pl.Float64))
+
+
+def _near_best(cuts: pl.DataFrame, tolerance: pl.Series) -> pl.DataFrame:
+    """Thin out a long table to the cuts that tie with their group's best."""
+    if cuts.height <= 2 * len(tolerance):
+        return cuts
+    group, gain = cuts["group"], cuts["gain"]
+    return taken(cuts, where(gain >= group_best(group, gain) - tolerance[group]))
 
 
 def as_best(lanes: Lanes, cuts: pl.DataFrame, options: pl.Series | None = None) -> pl.DataFrame:

@@ -2,24 +2,30 @@
 
 Entries are a frame sorted by "slot", the node's number within its level. "row" points into the
 partition's columns; "target" is a class's position or a number. "rows" is how many rows the entry
-stands for, 1 if absent. "weight" is the entry's whole weight, equal to "rows" if absent.
+stands for, 1 if absent. "weight" is the entry's whole weight, equal to "rows" if absent. The sorted
+search adds "was", the entry's position at the level above.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise, product
 
 import polars as pl
 
 from plentropy.errors import LimitError
 from plentropy.limits import MAX_FRACTIONS
-from plentropy.measures.histogram import count_by, histogram
-from plentropy.series import filled, indices, ordering, stacked, starts_of_runs, where
+from plentropy.series import (
+    filled,
+    indices,
+    ordering,
+    replaced,
+    stacked,
+    taken,
+    where,
+)
 
 SLICED_ROWS = 4_000
 """Nodes this large on average are quicker to slice out than to mask."""
-SLICED_CLASSES = 12
 
 
 def spans(entries: pl.DataFrame, slots: Sequence[int]) -> tuple[pl.Series, pl.Series]:
@@ -47,21 +53,6 @@ def select(entries: pl.DataFrame, slots: Sequence[int]) -> pl.DataFrame:
     renumbered = numbers[run]
     kept = where(renumbered < len(slots))
     return taken(entries, kept, slot=renumbered[kept])
-
-
-def replaced(frame: pl.DataFrame, **columns: pl.Series) -> pl.DataFrame:
-    """`with_columns` for ready Series, without the cost of a query."""
-    return pl.DataFrame(frame.to_dict() | columns)
-
-
-def taken(frame: pl.DataFrame, rows: pl.Series, **columns: pl.Series) -> pl.DataFrame:
-    """Some rows of `frame`, with `columns` replaced, without the cost of a query."""
-    return pl.DataFrame(
-        {
-            name: columns[name] if name in columns else frame[name][rows]
-            for name in dict.fromkeys([*frame.columns, *columns])
-        }
-    )
 
 
 def with_rows(entries: pl.DataFrame) -> pl.DataFrame:
@@ -106,58 +97,3 @@ def spread(entries: pl.DataFrame, parents: int, shares: pl.DataFrame) -> pl.Data
     scaled = {n: missing[n] * shares["share"] for n in ("rows", "weight") if n in missing.columns}
     pieces = replaced(missing, slot=shares["child"], **scaled)
     return _in_slot_order(pl.concat([known, pieces], rechunk=True))
-
-
-def weight_of(entries: pl.DataFrame) -> pl.Series | None:
-    """Each entry's weight, or None if all are 1."""
-    names = entries.columns
-    return entries["weight"] if "weight" in names else entries["rows"] if "rows" in names else None
-
-
-def measures_of(
-    entries: pl.DataFrame, centres: pl.Series | None, *, squares: bool = False
-) -> dict[str, pl.Series]:
-    """What each entry adds to a tally. Regression targets are centred on their node's mean."""
-    measures = {name: entries[name] for name in entries.columns if name in ("rows", "weight")}
-    if centres is not None:
-        residual = entries["target"] - centres[entries["slot"]]
-        weight = weight_of(entries)
-        measures["amount"] = residual if weight is None else residual * weight
-        if squares:
-            measures["squares"] = measures["amount"] * residual
-    return measures
-
-
-def class_histogram(
-    position: pl.Series,
-    length: int,
-    target: pl.Series,
-    measures: dict[str, pl.Series],
-    classes: int,
-) -> pl.DataFrame:
-    """Count by class and position, in the form that `as_tally` takes."""
-    keys = target.cast(pl.UInt32) * length + position if classes else position
-    return histogram(keys, length * max(1, classes), measures)
-
-
-def count_slots(
-    entries: pl.DataFrame, measures: dict[str, pl.Series], classes: int
-) -> pl.DataFrame:
-    """Count by slot and class."""
-    slot, width = entries["slot"], max(1, classes)
-    starts = starts_of_runs(slot)
-    if len(starts) * width * SLICED_ROWS // 4 > entries.height or classes > SLICED_CLASSES:
-        wide = len(slot) and (slot[-1] + 1) * classes >= 2**32
-        keys = slot.cast(pl.UInt64) if wide else slot
-        return count_by(
-            keys * classes + entries["target"].cast(keys.dtype) if classes else keys, measures
-        )
-    rows = []
-    for (start, end), label in product(pairwise(starts), range(width)):
-        own = [each.slice(start, end - start) for each in (entries["target"], *measures.values())]
-        if classes:
-            members = own[0] == label
-            own = [each.filter(members) for each in own]
-        rows.append((slot[start] * width + label, *(each.sum() for each in own[1:]), len(own[0])))
-    schema = {"key": pl.UInt64} | dict.fromkeys([*measures, "rows"], pl.Float64)
-    return pl.DataFrame([row[: len(schema)] for row in rows], schema, orient="row")

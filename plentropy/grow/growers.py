@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from plentropy.grow import c45
-from plentropy.grow.binned_search import BinnedRouter, BinnedSearch
+from plentropy.grow.binned_search import BinnedSearch
 from plentropy.grow.binning import Binning
 from plentropy.grow.branches import snap_to_values
 from plentropy.grow.buds import Bud, Split, describe
@@ -17,6 +17,7 @@ from plentropy.grow.entries import with_rows
 from plentropy.grow.loop import Growth, divide
 from plentropy.grow.problem import Problem
 from plentropy.grow.query import QuerySearch
+from plentropy.grow.routing import BinnedRouter
 from plentropy.grow.sorted_search import SortedSearch
 from plentropy.grow.stores.memory import MemoryStore, Part, Store
 from plentropy.nodes.model import breadth_first

@@ -10,7 +10,7 @@ import polars as pl
 
 from plentropy.errors import LimitError
 from plentropy.grow.buds import Bud, Split, describe
-from plentropy.grow.entries import replaced, select, spread
+from plentropy.grow.entries import select, spread
 from plentropy.grow.policies import may_split
 from plentropy.grow.price import discounted, is_paid, record_savings
 from plentropy.grow.problem import Problem
@@ -19,6 +19,7 @@ from plentropy.limits import MAX_DEPTH
 from plentropy.measures.formulas import C45_EPSILON
 from plentropy.nodes.model import Node
 from plentropy.progress import Report, silent
+from plentropy.series import replaced
 
 Accept = Callable[[Node, Sequence[Node]], bool]
 

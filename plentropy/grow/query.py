@@ -7,21 +7,22 @@ from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
+from plentropy.grow.blocks import search
 from plentropy.grow.buds import Bud, Split, describe
 from plentropy.grow.cuts import Found
 from plentropy.grow.encode import Columns, entries_of, feature_values
-from plentropy.grow.entries import replaced, spans
+from plentropy.grow.entries import spans
 from plentropy.grow.level import Level
 from plentropy.grow.plan import Plan
 from plentropy.grow.policies import choose, policy_for
 from plentropy.grow.problem import Problem, make_problem
 from plentropy.grow.ranking import RANKING, ranked_splits
 from plentropy.grow.ranks import Ranks
-from plentropy.grow.sorted_search import SortedSearch, search
+from plentropy.grow.sorted_search import SortedSearch
 from plentropy.grow.stores.memory import MemoryStore, Part
 from plentropy.grow.survey import distinct_values, survey, usable
 from plentropy.parallel import on_this_thread
-from plentropy.series import filled, indices
+from plentropy.series import filled, indices, replaced
 
 OUTCOME = "outcome"
 _CHOICE = pl.Schema(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -15,11 +15,11 @@ from plentropy.grow.binning import Binning
 from plentropy.grow.bounds import could_reach
 from plentropy.grow.buds import Split
 from plentropy.grow.cuts import RANKS, Found, as_best, best_cuts, missing_cuts, score_cuts
-from plentropy.grow.entries import measures_of, replaced
 from plentropy.grow.ranks import ranked
 from plentropy.grow.stores.memory import Store
 from plentropy.grow.sweep import sweep
 from plentropy.grow.tally import Tally, as_tally
+from plentropy.grow.totals import measures_of
 from plentropy.measures.formulas import summed
 from plentropy.series import (
     changes,
@@ -28,6 +28,7 @@ from plentropy.series import (
     indices,
     narrowed,
     ordering,
+    replaced,
     stacked,
     starts_of_runs,
     where,
@@ -35,7 +36,7 @@ from plentropy.series import (
 
 EDGE = RANKS - 1
 """A cut's position is the fine bin below it × RANKS + its rank inside, or + EDGE if after it."""
-SORTED_AT_ONCE = 20_000
+SORTED_AT_ONCE = 40_000
 """Opening up to this many values costs less than counting them in finer bins first."""
 FINE_CELLS = 1 << 21
 
@@ -70,13 +71,11 @@ class Refinement:
         self.level = self.lanes.level
         self.slots = [bud.slot for bud in self.level.buds]
         self.feature = self.level.feature_of(self.lanes.lane)
-        self.step = pl.Series([b.step if b else 1 for b in binnings], dtype=pl.UInt32)[self.feature]
-        self.bins = pl.Series(
-            [b.coarse_bins * b.step if b else 1 for b in binnings], dtype=pl.UInt32
-        )[self.feature]
-        self.kinds = kinds = [binning and binning.kind for binning in binnings]
-        self.tied = pl.Series([kind == "tied" for kind in kinds])[self.feature]
-        self.exact = pl.Series([kind == "values" for kind in kinds])[self.feature]
+        self.binnings = binnings
+        self.step = self._per_lane(lambda binning: binning.step)
+        self.bins = self._per_lane(lambda binning: binning.coarse_bins * binning.step)
+        self.tied = self._per_lane(lambda binning: binning.kind == "tied") > 0
+        self.exact = self._per_lane(lambda binning: binning.kind == "values") > 0
         self.cuts = [bar.passed(cuts, cuts["group"]) for cuts in missing_cuts(self.lanes)]
         self.values: dict[tuple[int, int], tuple[Any, Any]] = {}
         """By lane and position, the values on either side of each cut that lies inside a bin."""
@@ -95,8 +94,15 @@ class Refinement:
         return Found(as_best(self.lanes, best_cuts(self.lanes, self.cuts)))
 
     def place(self, split: Split, lane: int, position: int) -> None:
-        split.bin, split.bins_are_values = position // RANKS, self.kinds[split.feature] == "values"
+        """Fill in an ordered split. Routing finds the values beside a cut between bins."""
+        binning = self.binnings[split.feature]
+        split.bin = position // RANKS
+        split.bins_are_values = binning is not None and binning.kind == "values"
         split.lower, split.upper = self.values.get((lane, position), (None, None))
+
+    def _per_lane(self, fact: Callable[[Binning], int]) -> pl.Series:
+        facts = [int(fact(binning)) if binning else 0 for binning in self.binnings]
+        return pl.Series(facts, dtype=pl.UInt32)[self.feature]
 
     def _open(
         self, outer: Cells | None, group: pl.Series, bins: pl.Series, span: pl.Series, own: Tally
@@ -118,6 +124,7 @@ class Refinement:
         earlier = through - own if before is None else through - own + before[group]
         cells = Cells(owner, bins, span, earlier, own)
         if self.tied.any() or self.exact.any():
+            # A bin of one value has no cut inside it.
             at_edge = self.tied[owner] & (span == 1) & (((bins - self.step[owner]) & 1) == 1)
             cells = cells[where(~(at_edge | self.exact[owner]))]
         if cells.owner.is_empty():
@@ -156,12 +163,6 @@ class Refinement:
         measures = {n: each[order] for n, each in measures_of(entries, self.level.centres).items()}
         lanes, target = self.lanes[cells.owner], entries["target"][order]
 
-        def value_of(entry: int) -> Any:
-            for table in tables:
-                if entry < table.height:
-                    return table["value"][entry]
-                entry -= table.height
-
         for table in sweep(lanes, group, rank, target, measures, cells.before):
             kept = self.bar.passed(table, cells.owner[table["group"]])
             after = kept["position"]
@@ -171,4 +172,12 @@ class Refinement:
             self.cuts.append(replaced(kept, position=position))
             columns = self.lanes.lane[kept["group"]], position, below, above
             for lane, at, low, high in zip(*(each.to_list() for each in columns), strict=True):
-                self.values[lane, at] = value_of(low), value_of(high)
+                self.values[lane, at] = _value_of(low, tables), _value_of(high, tables)
+
+
+def _value_of(entry: int, tables: list[pl.DataFrame]) -> Any:
+    """From tables laid end to end, which cannot be joined as their values differ in type."""
+    number = 0
+    while entry >= tables[number].height:
+        entry, number = entry - tables[number].height, number + 1
+    return tables[number]["value"][entry]

@@ -1,25 +1,33 @@
-"""What the binned search asks of one partition after counting: refine and route."""
+"""What refinement asks of one partition: the counts or the values in some fine bins."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 import polars as pl
 
-from plentropy.grow.buds import Split
-from plentropy.grow.entries import descend, measures_of, replaced, select, spans, taken
+from plentropy.grow.entries import spans
 from plentropy.grow.stores.memory import Part
+from plentropy.grow.totals import measures_of
 from plentropy.measures.histogram import histogram
 from plentropy.parallel import in_threads
-from plentropy.series import GONE, filled, indices, largest, outer, stacked, starts_of_runs, where
+from plentropy.series import (
+    GONE,
+    filled,
+    indices,
+    outer,
+    replaced,
+    stacked,
+    starts_of_runs,
+    taken,
+)
 
 THREADED_ROWS = 50_000
 """Per node. Below it, threads wait for each other longer than they work."""
 _GONE = pl.Series([GONE], dtype=pl.UInt32)
 Result = TypeVar("Result")
-Neighbours = tuple[Any, Any]
 
 
 def _in_bins(
@@ -28,8 +36,9 @@ def _in_bins(
     wanted: pl.DataFrame,
     use: Callable[[int, pl.Series, pl.DataFrame], Result],
 ) -> list[Result]:
-    """Find the entries in the fine bins `wanted` (in lane order: slot, feature, bin, and that feature's number of bins).
+    """Find the entries in some fine bins.
 
+    `wanted` is in lane order, with slot, feature, bin, and bins, the feature's number of them.
     `use` gets each feature, its rows of `wanted`, and its entries. Their column "wanted" points
     into those rows, and their "slot" into `slots`.
     """
@@ -55,9 +64,8 @@ def _in_bins(
             numbers.append(number.filter(inside))
             entries.append(everywhere.slice(start, length).filter(inside))
         number = stacked(numbers)
-        return use(
-            at, own, taken(part.entries, stacked(entries), wanted=number, slot=slot[own][number])
-        )
+        found = taken(part.entries, stacked(entries), wanted=number, slot=slot[own][number])
+        return use(at, own, found)
 
     return in_threads(of, lanes, worthwhile=sum(ends) - sum(starts) > THREADED_ROWS * len(slots))
 
@@ -90,52 +98,3 @@ def fetch(part: Part, slots: list[int], wanted: pl.DataFrame) -> list[pl.DataFra
     for table in _in_bins(part, slots, wanted, with_values):
         by_dtype[table["value"].dtype].append(table)
     return [pl.concat(tables, rechunk=True) for tables in by_dtype.values()]
-
-
-def route(
-    part: Part, slots: list[int], splits: Sequence[Split], multiway: bool
-) -> list[Neighbours | None]:
-    """Send entries down. Where a split lies between bins, return the values on either side."""
-    entries = select(part.entries, slots)
-    starts, ends = (bound.to_list() for bound in spans(entries, range(len(slots))))
-
-    def of(slot: int) -> tuple[pl.Series, Neighbours | None]:
-        split, rows = splits[slot], entries["row"].slice(starts[slot], ends[slot] - starts[slot])
-        bins = part.columns.bins[split.feature][rows]
-        if split.codes:
-            return _among(bins, split.codes[1]), None
-        if split.bin is None:
-            return bins.cast(pl.UInt32), None
-        above, neighbours = _above(split, rows, bins, part.columns.values[split.feature])
-        if multiway:
-            return (bins > 0).cast(pl.UInt32) + above.cast(pl.UInt32), neighbours
-        return above if split.missing_left else above | (bins == 0), neighbours
-
-    routed = in_threads(
-        of, range(len(slots)), worthwhile=entries.height > THREADED_ROWS * len(slots)
-    )
-    part.entries = descend(entries, stacked([branch for branch, _ in routed]), len(slots))
-    return [neighbours for _, neighbours in routed]
-
-
-def _among(codes: pl.Series, chosen: list[int]) -> pl.Series:
-    lookup = filled(0, max(largest(codes), *chosen) + 1, pl.UInt8)
-    return lookup.scatter(pl.Series(chosen, dtype=pl.UInt32), 1)[codes] > 0
-
-
-def _above(
-    split: Split, rows: pl.Series, bins: pl.Series, values: pl.Series
-) -> tuple[pl.Series, Neighbours | None]:
-    """Bins decide for most rows, so that few of the much wider values need be read."""
-    above = bins > split.bin
-    if split.lower is not None:
-        undecided = where(bins == split.bin)
-        beyond = values[rows[undecided]] > pl.Series([split.lower], dtype=values.dtype)
-        return above.scatter(undecided.filter(beyond), True), None
-
-    def values_in(nearest: Any) -> pl.Series:
-        own = rows.filter(bins == nearest) if nearest else rows.clear()
-        return values[own.head(1) if split.bins_are_values else own]
-
-    lower = values_in(bins.filter(~above).max()).max()
-    return above, (lower, values_in(bins.filter(above).min()).min())

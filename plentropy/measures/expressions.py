@@ -6,6 +6,8 @@ a group of its own, and a measure of no rows is null.
 
 from __future__ import annotations
 
+import math
+
 import polars as pl
 
 from plentropy.measures.cells import FIRST, SECOND, for_each, measure, row_weights
@@ -32,6 +34,8 @@ def entropy(
     0.997503
     """
     unit = per_bit(base)
+    if weight is None and not miller_madow:
+        return for_each(target, lambda label: _streamed_bits(label) * unit)
     return measure(
         lambda cells: cells.bits(FIRST) * unit, target, weight=weight, miller_madow=miller_madow
     )
@@ -135,3 +139,10 @@ def gini_gain(target: Column, by: Columns, *, weight: Column | None = None) -> p
     return measure(
         lambda cells: snapped(cells.gini() - cells.gini_within()), target, labels(by), weight=weight
     )
+
+
+def _streamed_bits(label: pl.Expr) -> pl.Expr:
+    """Polars' own aggregate reads the counts once, so it streams, which `measure` cannot."""
+    counts = label.filter(label.is_not_null()).alias("key").value_counts().struct.field("count")
+    # `fill_nan` would name the counts twice, and so count twice.
+    return counts.entropy(2).replace(math.nan, None).abs().round(14)

@@ -73,6 +73,9 @@ class Survey:
         rows, sketches = self._total(list(ordered), work, _both_sketches)
         return rows, dict(zip(ordered, sketches, strict=True))
 
+    def require_sound_weights(self) -> None:
+        self.sketch([])
+
     def coded(self, names: Sequence[str], bins: int | None) -> dict[str, Coded]:
         """How to count each column: an ordered one by bins, any other by labels."""
         schema = self.frame.collect_schema()

@@ -9,11 +9,12 @@ import polars as pl
 from plentropy.errors import OptionError, listing
 from plentropy.nodes.conditions import Condition, exact_threshold
 from plentropy.nodes.schema import Header, NodeTable
+from plentropy.series import indices
 
 
 def parent_positions(nodes: pl.DataFrame) -> pl.Series:
     """The row of each node's parent, null where it has none. Edits leave gaps in node ids."""
-    positions = pl.int_range(nodes.height, dtype=pl.UInt32, eager=True)
+    positions = indices(nodes.height)
     return nodes["parent_id"].replace_strict(nodes["node_id"], positions, default=None)
 
 

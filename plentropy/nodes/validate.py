@@ -24,6 +24,7 @@ from plentropy.nodes.schema import (
     NodeTable,
 )
 from plentropy.nodes.shape import conditions_of, parent_positions
+from plentropy.series import indices
 
 PROBABILITY_SLACK = 1e-6
 _OF_SPLITS = ("gain", "split_missing", "training_missing", "complexity")
@@ -72,7 +73,7 @@ def _shaped(nodes: pl.DataFrame) -> pl.DataFrame:
     # Each round doubles how far up `above` points, so any depth takes few rounds.
     parents = parent_positions(nodes)
     is_child = parents.is_not_null()
-    above = parents.zip_with(is_child, pl.int_range(nodes.height, dtype=pl.UInt32, eager=True))
+    above = parents.zip_with(is_child, indices(nodes.height))
     depth, cut_off = is_child.cast(pl.Int64), nodes["is_leaf"][parents].fill_null(False)
     for _ in range(nodes.height.bit_length()):
         depth, cut_off, above = depth + depth[above], cut_off | cut_off[above], above[above]

@@ -9,19 +9,20 @@ import polars as pl
 
 from plentropy.columns import column
 from plentropy.errors import DataError, OptionError, require_columns
+from plentropy.grow.blocks import search
 from plentropy.grow.buds import describe
 from plentropy.grow.encode import encode
-from plentropy.grow.entries import replaced
 from plentropy.grow.level import Level
 from plentropy.grow.options import Options
 from plentropy.grow.plan import make_plan
 from plentropy.grow.problem import make_problem
 from plentropy.grow.ranking import RANKING, ranked_splits
-from plentropy.grow.sorted_search import SortedSearch, search
+from plentropy.grow.sorted_search import SortedSearch
 from plentropy.grow.stores.memory import MemoryStore, Part
 from plentropy.grow.survey import survey, usable
 from plentropy.nodes.schema import NodeTable
 from plentropy.score.walk import ends
+from plentropy.series import replaced
 from plentropy.sources import Data, scan
 
 

@@ -39,7 +39,11 @@ def best_complexity(table: NodeTable, data: pl.LazyFrame, options: Options, grow
         options, count=count, features=header.options["features"], task=header.options["task"]
     )
     folds = [_divided(frame, count, fold, options.folds) for fold in range(options.folds)]
-    trees = [grow(training, fold_options) for training, _ in folds]
+    # Rows of count 0 or 1 can be filtered, and rows without weights are counted much faster.
+    plain = options.count is None and dataclasses.replace(fold_options, count=None)
+    trees = [
+        grow(training.filter(pl.col(count) > 0), plain or fold_options) for training, _ in folds
+    ]
     by_fold = [
         _held_out_risks(tree, held, fold_options, trials)
         for tree, (_, held) in zip(trees, folds, strict=True)

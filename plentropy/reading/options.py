@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
-from plentropy.errors import OptionError
+from plentropy.errors import OptionError, require_whole
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Csv:
         separator = self.separator
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
             raise OptionError(f"separator must be one ASCII character like ';', not {separator!r}.")
-        if self.skip_rows is not None and self.skip_rows < 0:
-            raise OptionError(f"skip_rows must be 0 or more, not {self.skip_rows}.")
+        if self.skip_rows is not None:
+            require_whole("skip_rows", self.skip_rows, 0)
         try:
             "".encode(self.encoding)
         except LookupError:

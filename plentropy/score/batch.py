@@ -18,7 +18,7 @@ from plentropy.columns import column, names_of
 from plentropy.errors import DataError, OptionError, require_choice
 from plentropy.nodes.identity import tree_id
 from plentropy.nodes.schema import NodeTable
-from plentropy.outputs import replacing
+from plentropy.outputs import replacing, require_apart
 from plentropy.partitions import known_height
 from plentropy.progress import progress, silent
 from plentropy.reading.paths import CSV, FORMATS, DataFile, find
@@ -27,8 +27,8 @@ from plentropy.score import destination
 from plentropy.score.destination import PARQUET_SUFFIX
 from plentropy.score.inputs import checked
 from plentropy.score.job import ENGINES, Job, Outputs
-from plentropy.score.summary import ScoreSummary, Tally, broken_features
-from plentropy.sources import Csv, Data, files, hive_columns, scan
+from plentropy.score.summary import FeedCounts, ScoreSummary, broken_features
+from plentropy.sources import Csv, Data, hive_columns, scan
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -63,7 +63,7 @@ def run(
     if partitioned and not isinstance(data, str | os.PathLike):
         raise OptionError("partitioned=True copies the layout of a folder. Give a path as data.")
     suffix = PARQUET_SUFFIX if partitioned else destination.file_suffix(final)
-    destination.require_apart(final, [*spared, *_places(data)])
+    require_apart(output, *spared, data)
     if isinstance(data, pl.LazyFrame):
         destination.require_unread(final)
     frame = scan(data, dtypes=table.features)
@@ -79,28 +79,22 @@ def run(
         if partitioned:
             assert isinstance(data, str | os.PathLike)
             parts = list(_parts(data, schema, kept, draft))
-            tally, written = _write_parts(job, parts, client, advance), len(parts)
+            counts, written = _write_parts(job, parts, client, advance), len(parts)
         elif client is None:
-            tally = job.write(frame, kept, draft, suffix, advance)
+            counts = job.write(frame, kept, draft, suffix, advance)
         else:
             futures = map_partitions(client, data, frame, _write_piece, job, kept, draft.parent)
-            tally, pieces = _gathered(client, futures, advance)
+            counts, pieces = _gathered(client, futures, advance)
             if pieces:
                 scores = pl.scan_parquet(pieces, glob=False, hive_partitioning=False)
                 destination.sink(scores, draft, suffix, job.tree_id)
-        if not tally.rows:
+        if not counts.rows:
             raise DataError("The data has no rows, so there is nothing to score.")
-        broken = broken_features(table, tally, allowed=allow_broken_feed)
-    missing, unseen = dict(tally.missing.most_common()), dict(tally.unseen.most_common())
+        broken = broken_features(table, counts, allowed=allow_broken_feed)
+    missing, unseen = dict(counts.missing.most_common()), dict(counts.unseen.most_common())
     return ScoreSummary(
-        tally.rows, os.fspath(output), written, engine, job.tree_id, missing, unseen, broken
+        counts.rows, os.fspath(output), written, engine, job.tree_id, missing, unseen, broken
     )
-
-
-def _places(data: Data) -> list[Path]:
-    """The input's files, and its folder if it is one."""
-    named = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
-    return [*(files(data) or ()), *([named] if named and named.is_dir() else ())]
 
 
 @contextmanager
@@ -133,7 +127,7 @@ def _parts(
     found, keys = find(data), hive_columns(data)
     texts = pl.LazyFrame([file.partition for file in found], dict.fromkeys(keys, pl.String))
     values = typed(texts, keys, Csv(data), schema).collect()
-    counts: Counter[Path] = Counter()
+    files_in: Counter[Path] = Counter()
     for number, file in enumerate(found):
         source = dataclasses.replace(data, path=file.path) if isinstance(data, Csv) else file.path
         frame = scan(source, dtypes=schema)
@@ -146,8 +140,8 @@ def _parts(
         frame = frame.select(column(name).cast(dtype) for name, dtype in schema.items())
         folder = draft.joinpath(*_folders(file))
         folder.mkdir(parents=True, exist_ok=True)
-        path = folder / f"part-{counts[folder]:05d}{PARQUET_SUFFIX}"
-        counts[folder] += 1
+        path = folder / f"part-{files_in[folder]:05d}{PARQUET_SUFFIX}"
+        files_in[folder] += 1
         yield Part(frame, [name for name in kept if name not in in_path], path)
 
 
@@ -157,24 +151,28 @@ def _folders(file: DataFile) -> list[str]:
     return named[len(named) - len(file.partition) :]
 
 
-def _write_parts(job: Job, parts: list[Part], client: Client | None, advance: Advance) -> Tally:
+def _write_parts(
+    job: Job, parts: list[Part], client: Client | None, advance: Advance
+) -> FeedCounts:
     if client is not None:
         submit: Callable[..., Future[Any]] = client.submit
         futures = [submit(_write_part, job, *part, pure=False) for part in parts]
         return _gathered(client, futures, advance)[0]
-    tally = Tally()
+    counts = FeedCounts()
     for part in parts:
-        tally.add(job.write(*part, PARQUET_SUFFIX, advance))
-    return tally
+        counts.add(job.write(*part, PARQUET_SUFFIX, advance))
+    return counts
 
 
 def _write_piece(
     frame: pl.LazyFrame, job: Job, kept: list[str], folder: Path
-) -> tuple[Tally, Path]:
+) -> tuple[FeedCounts, Path]:
     return _write_part(job, frame, kept, folder / uuid.uuid4().hex)
 
 
-def _write_part(job: Job, frame: pl.LazyFrame, kept: list[str], path: Path) -> tuple[Tally, Path]:
+def _write_part(
+    job: Job, frame: pl.LazyFrame, kept: list[str], path: Path
+) -> tuple[FeedCounts, Path]:
     """A worker's task. The cluster may run it twice, so it too replaces only with a whole file."""
     if not path.parent.is_dir():
         raise DataError("A worker cannot see the output's folder. Write to a shared file system.")
@@ -184,14 +182,14 @@ def _write_part(job: Job, frame: pl.LazyFrame, kept: list[str], path: Path) -> t
 
 def _gathered(
     client: Client, futures: list[Future[Any]], advance: Advance
-) -> tuple[Tally, list[Path]]:
-    tally, paths = Tally(), []
+) -> tuple[FeedCounts, list[Path]]:
+    counts, paths = FeedCounts(), []
     try:
         for future in futures:
             counted, path = future.result()
-            tally.add(counted)
+            counts.add(counted)
             paths.append(path)
             advance(counted.rows)
     finally:
         client.cancel(futures)  # type: ignore[no-untyped-call]
-    return tally, paths
+    return counts, paths

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,22 +40,6 @@ def sink(frame: pl.LazyFrame, path: Path, suffix: str, tree_id: str) -> None:
         frame.sink_parquet(path, compression="snappy", metadata={MARK: tree_id})
 
 
-def require_apart(output: Path, inputs: Sequence[Path]) -> None:
-    """Refuse an output that is, holds or lies inside one of the input files and folders."""
-    for each in inputs:
-        place = each.resolve()
-        if place.is_relative_to(output) or (output.exists() and output.samefile(place)):
-            raise DataError(
-                f"Writing {str(output)!r} would overwrite the input {str(each)!r}. "
-                "Choose another output."
-            )
-        if output.is_relative_to(place):
-            raise DataError(
-                f"{str(output)!r} is inside the input folder, where the next run would read it as "
-                "data. Choose an output outside it."
-            )
-
-
 def require_unread(output: Path) -> None:
     """A query does not list its files, so it may replace only earlier scores in Parquet."""
     is_parquet = FORMATS[file_suffix(output)] == PARQUET
@@ -89,10 +73,6 @@ def replacing_folder(final: Path) -> Iterator[Path]:
 
 
 def _require_replaceable(folder: Path) -> None:
-    if not folder.parent.is_dir():
-        raise DataError(
-            f"Cannot write {str(folder)!r}: its parent does not exist. Create it first."
-        )
     if folder.exists() and not folder.is_dir():
         raise DataError(f"Cannot write the folder {str(folder)!r}: a file has that name.")
     for path in folder.rglob("*"):

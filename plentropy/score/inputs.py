@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from plentropy.columns import as_category, column, is_missing, is_ordered
-from plentropy.errors import LISTED, ColumnError, require_columns
+from plentropy.errors import ColumnError, first_few, require_columns
 from plentropy.nodes.conditions import NANOSECONDS, Threshold, exact_threshold
 
 EXACT_IN_DOUBLE = 2**53
@@ -61,8 +61,7 @@ def checked(frame: pl.LazyFrame, features: Mapping[str, pl.DataType]) -> pl.Lazy
     except ColumnError as absent:
         problems.append(str(absent))
     if faults:
-        rest = f"; and {len(faults) - LISTED:,} more" if len(faults) > LISTED else ""
-        problems.append(f"Column {'; '.join(faults[:LISTED])}{rest}. Cast to the training dtype.")
+        problems.append(f"Column {first_few(faults, '; ')}. Cast to the training dtype.")
     if problems:
         raise ColumnError(" ".join(problems))
     return frame.with_columns(pl.lit(None, features[name]).alias(name) for name in retyped)

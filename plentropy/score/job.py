@@ -17,7 +17,7 @@ from plentropy.nodes.shape import class_names, require_classes
 from plentropy.score import answers
 from plentropy.score.destination import sink
 from plentropy.score.routes import routes_of
-from plentropy.score.summary import Tally, tally_of
+from plentropy.score.summary import FeedCounts, counts_of
 
 ENGINES = ("polars", "duckdb")
 
@@ -63,16 +63,16 @@ class Job:
         path: Path,
         suffix: str,
         advance: Callable[[int], None] = lambda rows: None,
-    ) -> Tally:
+    ) -> FeedCounts:
         """Write the `kept` columns and the answers in the format of `suffix`, and count them."""
         schema, routes, engine = frame.collect_schema(), routes_of(self.table), self._engine
-        tally, lock = Tally(), threading.Lock()
+        counts, lock = FeedCounts(), threading.Lock()
 
         def scored(batch: pl.DataFrame) -> pl.DataFrame:
             nodes, columns = engine(batch)
-            counted = tally_of(routes, batch, nodes)
+            counted = counts_of(routes, batch, nodes)
             with lock:
-                tally.add(counted)
+                counts.add(counted)
                 advance(batch.height)
             return pl.DataFrame([*map(batch.get_column, kept), *self._finished(nodes, columns)])
 
@@ -81,7 +81,7 @@ class Job:
         written = {name: schema[name] for name in kept} | self._added
         rows = frame.select(map(column, read)).map_batches(scored, schema=written, streamable=True)
         sink(rows, path, suffix, self.tree_id)
-        return tally
+        return counts
 
     @cached_property
     def _answers(self) -> list[answers.Answer]:

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from plentropy.score.routes import ABSENT, BETWEEN, HIGH, LOW, ORDERED_SLOTS, Reading, Routes
+from plentropy.series import indices
 
 NATIVE_NODES = 160
 """`when/then` evaluates every test for every row, so past this size the walk is quicker."""
@@ -26,7 +27,7 @@ def node_positions(routes: Routes, reading: Reading) -> pl.Expr | None:
 
 
 def _when_then(routes: Routes, reading: Reading) -> pl.Expr | None:
-    slots = pl.int_range(routes.size * ORDERED_SLOTS, dtype=pl.UInt32, eager=True)
+    slots = indices(routes.size * ORDERED_SLOTS)
     targets = routes.follow(slots // ORDERED_SLOTS, slots % ORDERED_SLOTS).to_list()
     lows = reading.low.to_list()
     highs = lows if reading.high is None else reading.high.to_list()

@@ -19,6 +19,7 @@ from plentropy.measures.formulas import TIE
 from plentropy.nodes.schema import ABOVE, AMONG, AT_MOST, EQUALS, KNOWN, NodeTable
 from plentropy.nodes.shape import parent_positions
 from plentropy.score.inputs import category_values, features_of, ordered_values
+from plentropy.series import filled, indices
 
 # An ordered value's outcomes. BETWEEN two siblings' thresholds happens only in edited trees.
 LOW, HIGH, ABSENT, BETWEEN = range(4)
@@ -147,12 +148,12 @@ class Routes:
         self, default: float | None, dtype: pl.DataType, rows: pl.DataFrame, name: str = "feature"
     ) -> pl.Series:
         """One value a node: that of column `name` for the parents in `rows`, else `default`."""
-        filled = pl.repeat(default, self.size, dtype=dtype, eager=True)
-        return filled.scatter(rows["parent"], rows[name].cast(dtype)) if rows.height else filled
+        values = filled(default, self.size, dtype)
+        return values.scatter(rows["parent"], rows[name].cast(dtype)) if rows.height else values
 
     def _column_of_nodes(self, groups: Sequence[pl.DataFrame]) -> pl.Series:
         """Which input each node reads. The others read one past the last, a column of zeros."""
-        columns = pl.repeat(len(groups), self.size, dtype=pl.UInt32, eager=True)
+        columns = filled(len(groups), self.size, pl.UInt32)
         for number, tests in enumerate(groups):
             columns.scatter(tests["parent"], number)
         return columns
@@ -184,8 +185,8 @@ class Routes:
         self._slots: pl.Series | None = None
         if width.sum() <= max(DENSE_SLOTS, SLOTS_A_LINK * (linked.height + self.size)):
             self._first_slot = self._first_slot.cast(pl.UInt32)
-            itself = pl.int_range(self.size, dtype=pl.UInt32).repeat_by(pl.lit(width)).explode()
-            self._targets = pl.select(itself).to_series().scatter(slots, linked["child"]).rechunk()
+            itself = indices(self.size).repeat_by(width).explode()
+            self._targets = itself.scatter(slots, linked["child"]).rechunk()
         else:
             # Many nodes on a many-valued feature: keep only the slots that lead somewhere.
             order = slots.arg_sort()

@@ -22,7 +22,7 @@ def to_sql(
 ) -> str:
     """Select the columns of `table`, then prediction and, on request, probability and node_id."""
     outputs = ["prediction", *["probability"] * probabilities, *["node_id"] * node_id]
-    _require_distinct_features(tree)
+    require_distinct_features(tree)
     if probabilities:
         _require_distinct_classes(class_names(require_classes(tree.header)))
     if nodes is not None:
@@ -58,7 +58,7 @@ def _alike(names: Iterable[str]) -> list[list[str]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _require_distinct_features(tree: NodeTable) -> None:
+def require_distinct_features(tree: NodeTable) -> None:
     if "" in tree.features:
         raise ColumnError("SQL cannot read a column with an empty name. Rename it and fit again.")
     for group in _alike(_column_names(tree)):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from plentropy.columns import column, is_missing
-from plentropy.errors import LISTED, BrokenFeedError
+from plentropy.errors import BrokenFeedError, first_few, listing
 from plentropy.nodes.schema import NodeTable
 from plentropy.score.routes import Routes
 from plentropy.series import may_hold_nan
@@ -45,65 +45,60 @@ class ScoreSummary:
         lines = [f"Scored {rows} with tree {self.tree_id} into {self.output!r}{files}."]
         for title, counts in (("Missing values", self.missing), ("Unseen categories", self.unseen)):
             listed = [f"{name!r} {n:,} ({n / self.rows:.1%})" for name, n in counts.items()]
-            lines.append(f"{title}: {_shortened(listed, ', ') or 'none'}.")
+            lines.append(f"{title}: {first_few(listed) or 'none'}.")
         if self.broken_features:
-            names = _shortened([repr(name) for name in self.broken_features], ", ")
+            names = listing(self.broken_features)
             lines.append(f"Nearly all missing, unlike in training: {names}.")
         return "\n".join(lines)
 
 
 @dataclass
-class Tally:
+class FeedCounts:
     """Counts that add up over batches, files and workers."""
 
     rows: int = 0
     missing: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: Tally) -> None:
+    def add(self, other: FeedCounts) -> None:
         self.rows += other.rows
         self.missing += other.missing
         self.unseen += other.unseen
 
 
-def tally_of(routes: Routes, batch: pl.DataFrame, nodes: pl.Series) -> Tally:
+def counts_of(routes: Routes, batch: pl.DataFrame, nodes: pl.Series) -> FeedCounts:
     """Count a batch whose rows ended at the node positions `nodes`."""
-    tally = Tally(batch.height)
+    counts = FeedCounts(batch.height)
     for name in routes.features:
         values = batch.get_column(name)
         nans = values.is_nan().sum() if may_hold_nan(values) else 0
-        tally.missing[name] = values.null_count() + int(nans)
+        counts.missing[name] = values.null_count() + int(nans)
     if routes.has_categories:
         stopped_at = routes.category_feature[nodes]
         for name in stopped_at.drop_nulls().unique():
             known = ~is_missing(column(name), batch.get_column(name).dtype)
-            tally.unseen[name] = batch.select((known & (stopped_at == name)).sum()).item()
-    return tally
+            counts.unseen[name] = batch.select((known & (stopped_at == name)).sum()).item()
+    return counts
 
 
-def broken_features(table: NodeTable, tally: Tally, *, allowed: bool) -> list[str]:
+def broken_features(table: NodeTable, counts: FeedCounts, *, allowed: bool) -> list[str]:
     """The features that training mostly had and this batch all but lacks. Raises unless allowed."""
     splits = table.frame.select("split_feature", "training_missing").drop_nulls()
     broken = {
         name: share
         for name, share in splits.unique("split_feature", maintain_order=True).iter_rows()
-        if tally.rows >= LARGE_BATCH
+        if counts.rows >= LARGE_BATCH
         and share < 1 - MOSTLY_PRESENT
-        and tally.missing[name] >= NEARLY_ALL * tally.rows
+        and counts.missing[name] >= NEARLY_ALL * counts.rows
     }
     if broken and not allowed:
         causes = [
-            f"{name!r} is missing in {tally.missing[name] / tally.rows:.1%} of {tally.rows:,} "
+            f"{name!r} is missing in {counts.missing[name] / counts.rows:.1%} of {counts.rows:,} "
             f"rows, against {share:.1%} in training"
             for name, share in broken.items()
         ]
         raise BrokenFeedError(
-            f"The feed looks broken, so nothing was written: {_shortened(causes, '; ')}. Repair "
+            f"The feed looks broken, so nothing was written: {first_few(causes, '; ')}. Repair "
             "the data, or pass allow_broken_feed=True (--allow-broken-feed)."
         )
     return list(broken)
-
-
-def _shortened(items: list[str], separator: str) -> str:
-    rest = [f"and {len(items) - LISTED:,} more"] if len(items) > LISTED else []
-    return separator.join(items[:LISTED] + rest)

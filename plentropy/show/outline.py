@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from plentropy.errors import OptionError
+from plentropy.errors import require_whole
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import class_names, parent_positions
 from plentropy.show.words import counted, name_text, number, printable
@@ -105,8 +105,7 @@ def room_for(max_depth: int | None, default: Room) -> Room:
     """A depth that was asked for is shown in full."""
     if max_depth is None:
         return default
-    if isinstance(max_depth, bool) or not hasattr(max_depth, "__index__") or max_depth < 0:
-        raise OptionError(f"max_depth must be a whole number, 0 or more, not {max_depth!r}.")
+    require_whole("max_depth", max_depth, 0)
     return Room(depth=max_depth)
 
 

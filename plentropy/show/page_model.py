@@ -13,7 +13,7 @@ from plentropy.nodes.pruning import pruning_path
 from plentropy.nodes.rules import node_rules
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import conditions_of
-from plentropy.score.sql import to_sql
+from plentropy.score.sql import require_distinct_features
 from plentropy.score.sql_conditions import condition_sql
 from plentropy.show.colours import OTHER, Palette
 from plentropy.show.outline import MIXED_CLASSES, Entry, Room, outline
@@ -79,8 +79,7 @@ def _tests_in_sql(table: NodeTable, entries: list[Entry]) -> tuple[list[str], st
     """Each node's own test, which the page joins along the path; or else why there is no SQL."""
     conditions = conditions_of(table)
     try:
-        # Refuses the column names that SQL would confuse.
-        to_sql(table, "data", nodes="nodes")
+        require_distinct_features(table)
         return ["", *(condition_sql(conditions[each.position - 1]) for each in entries[1:])], None
     except ColumnError as refusal:
         return [""] * len(entries), printable(str(refusal))

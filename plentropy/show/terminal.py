@@ -12,16 +12,14 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.text import Text
 
+from plentropy.errors import first_few
 from plentropy.nodes.schema import NodeTable
 from plentropy.show.text import overview_lines
-from plentropy.show.words import counted, first_few, printable
-
-__all__ = ["print_frame", "print_tree", "printable"]
+from plentropy.show.words import counted, printable
 
 GAP = 2
 WRAPPED_CELLS = 32
 """Text may be wrapped down to this width before columns move to a block below."""
-LISTED_ITEMS = 10
 
 
 class Column(NamedTuple):
@@ -107,7 +105,7 @@ def _written(value: object) -> str:
             f"{value:.2f}".rstrip("0").rstrip(".") if 1e3 <= abs(value) < 1e16 else f"{value:.6g}"
         )
     if isinstance(value, pl.Series | list):
-        return f"[{first_few([_written(item) for item in value], LISTED_ITEMS)}]"
+        return f"[{first_few([_written(item) for item in value])}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{name}: {_written(item)}" for name, item in value.items()) + "}"
     return str(value)

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 from rich.cells import cell_len
 
+from plentropy.errors import first_few
 from plentropy.nodes.schema import NodeTable
 from plentropy.show.outline import (
     Entry,
@@ -18,7 +19,7 @@ from plentropy.show.outline import (
     room_for,
     shown_classes,
 )
-from plentropy.show.words import amount, clipped, counted, first_few, percent, printable
+from plentropy.show.words import amount, clipped, counted, percent, printable
 
 Line = list[tuple[str, str]]
 """Pieces of text, each with a rich style."""
@@ -107,7 +108,7 @@ def _recorded(table: NodeTable, key: str, kind: type) -> Any:
 
 
 def _names(names: Iterable[str]) -> str:
-    return first_few([clipped(printable(name), NAME_CELLS) for name in names], 10)
+    return first_few([clipped(printable(name), NAME_CELLS) for name in names])
 
 
 def _tree_lines(table: NodeTable, entries: list[Entry], *, clip: bool) -> list[Line]:

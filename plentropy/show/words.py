@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
@@ -60,8 +59,3 @@ def percent(share: float) -> str:
     if 0.999 < share < 1 - 1e-12:
         return ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.095 or 0.99 < share <= 0.999 else f"{share:.0%}"
-
-
-def first_few(items: Sequence[str], limit: int) -> str:
-    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + rest

@@ -4,12 +4,13 @@ from plentropy import bins
 from plentropy.grow import (
     binned_search,
     binning,
+    blocks,
     category_counts,
     entries,
     growers,
     ranks,
     refine,
-    sorted_search,
+    totals,
 )
 from plentropy.measures import joint
 
@@ -22,6 +23,7 @@ def tiny_bins(monkeypatch):
         monkeypatch.setattr(growers, "VALUES_PER_NODE", 24)
         monkeypatch.setattr(growers, "PARKED_CELLS", 200)
         monkeypatch.setattr(growers, "BINNED_FACTOR", 2)
+        monkeypatch.setattr(totals, "SLICED_ROWS", 4)
         monkeypatch.setattr(entries, "SLICED_ROWS", 16)
         monkeypatch.setattr(growers, "ROWS_PER_CLASS", 1)
         monkeypatch.setattr(binning, "COARSE_BINS", 7)
@@ -33,11 +35,11 @@ def tiny_bins(monkeypatch):
         monkeypatch.setattr(bins, "ROWS_PER_GRID_CELL", 0)
         monkeypatch.setattr(category_counts, "DENSE_CLASSES", 2)
         monkeypatch.setattr(ranks, "PACKED_ROWS", 20)
-        monkeypatch.setattr(sorted_search, "BARRED_LANES", 0)
+        monkeypatch.setattr(blocks, "BARRED_LANES", 0)
         monkeypatch.setattr(refine, "FINE_CELLS", 256)
         monkeypatch.setattr(refine, "SORTED_AT_ONCE", 20)
         monkeypatch.setattr(binned_search, "DENSE_CATEGORIES", 4)
         monkeypatch.setattr(binned_search, "TABLE_CELLS", 400)
-        monkeypatch.setattr(sorted_search, "BLOCK_VALUES", 256)
+        monkeypatch.setattr(blocks, "BLOCK_VALUES", 256)
 
     return switch_on

@@ -13,8 +13,8 @@ from typing import Any, Protocol, TypeVar
 import polars as pl
 
 from plentropy.grow.encode import Columns
-from plentropy.grow.entries import replaced, with_rows
-from plentropy.series import filled, indices, largest, stacked
+from plentropy.grow.entries import with_rows
+from plentropy.series import filled, indices, largest, replaced, stacked
 
 Result = TypeVar("Result")
 
