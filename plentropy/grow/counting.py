@@ -65,6 +65,9 @@ def count(part: Part, slots: list[int], centres: pl.Series | None, layout: Layou
     def gathered(start: int) -> joint.Block:
         return block(lambda bins: bins[rows.slice(start, size)], own_set.slice(start, size))
 
+    def sliced(start: int) -> joint.Block:
+        return block(lambda bins: bins.slice(start, size), own_set.slice(start, size))
+
     def filtered(start: int) -> joint.Block:
         own = set_by_row.slice(start, size)
         wanted = own != GONE
@@ -78,6 +81,7 @@ def count(part: Part, slots: list[int], centres: pl.Series | None, layout: Layou
         )
         blocks = [filtered(start) for start in range(0, height, size)]
     else:
-        blocks = [gathered(start) for start in range(0, max(1, len(rows)), size)]
+        read = sliced if len(rows) == height and not measures and rows.is_sorted() else gathered
+        blocks = [read(start) for start in range(0, max(1, len(rows)), size)]
     tables = joint.count_columns(layout.sizes, blocks, sets, measures)
     return taken(pl.concat([tables[at] for at in layout.sizes], rechunk=True), layout.by_set(sets))

@@ -65,12 +65,10 @@ def with_rows(entries: pl.DataFrame) -> pl.DataFrame:
 def descend(entries: pl.DataFrame, branch: pl.Series, parents: int) -> pl.DataFrame:
     """Move each entry to its child, whose slot is branch × parents + the parent's slot."""
     if branch.dtype == pl.Boolean:
-        slot = entries["slot"] + branch.cast(pl.UInt32) * parents
         stays = ~branch
-        columns = entries.to_dict() | {"slot": slot}
-        return pl.DataFrame(
-            {name: stacked([it.filter(stays), it.filter(branch)]) for name, it in columns.items()}
-        )
+        halves = {each.name: [each.filter(stays), each.filter(branch)] for each in entries}
+        halves["slot"][1] += parents
+        return pl.DataFrame({name: stacked(both) for name, both in halves.items()})
     slot = branch.cast(pl.UInt64) * parents + entries["slot"].cast(pl.UInt64)
     return _in_slot_order(replaced(entries, slot=slot))
 

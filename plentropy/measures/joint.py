@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
@@ -64,16 +65,16 @@ def count_columns(
 
 
 def bundled(sizes: Mapping[Name, int], cells: int) -> list[dict[Name, int]]:
-    """Fill up each large column with the smallest ones, to at most `cells` combinations."""
-    waiting = sorted(sizes, key=sizes.__getitem__, reverse=True)
+    """Fill each bundle with the largest columns that keep it within `cells` combinations."""
+    waiting = sorted(sizes, key=sizes.__getitem__)
     bundles = []
-    for number, first in enumerate(waiting):
-        bundle = {first: sizes[first]}
-        while (
-            number + 1 < len(waiting) and math.prod(bundle.values()) * sizes[waiting[-1]] <= cells
-        ):
-            last = waiting.pop()
-            bundle[last] = sizes[last]
+    while waiting:
+        bundle, fitting = {}, len(waiting)
+        while fitting:
+            name = waiting.pop(fitting - 1)
+            bundle[name] = sizes[name]
+            room = cells // max(1, math.prod(bundle.values()))
+            fitting = bisect_right(waiting, room, key=sizes.__getitem__)
         bundles.append(bundle)
     return bundles
 

@@ -54,21 +54,12 @@ def profile(
     def compute() -> pl.DataFrame:
         values = {str(at): _values(name, schema[name]) for at, name in enumerate(names)}
         rows = frame.select(*as_group_keys(groups.names()), **values)
-        height, bundles = 1, [list(values)]
-        if len(names) > 1:
-            sized = pl.collect_all([frame.select(pl.len()), rows.head(PROBED_ROWS)])
-            height, bundles = sized[0].item(), _bundles(sized[1], keys)
-        queries = [rows.group_by(*keys, *bundle).len() for bundle in bundles]
         # Every value may be distinct, so only a pass's worth of columns is counted at once.
+        height = frame.select(pl.len()).collect().item() if len(names) > 1 else 1
         width = max(1, min(PASS_COLUMNS, PASS_CELLS // max(1, height)))
-        counts = (
-            table
-            for start in range(0, len(queries), width)
-            for table in pl.collect_all(queries[start : start + width], engine="streaming")
-        )
         tables: dict[str, pl.DataFrame] = {}
-        for bundle, table in zip(bundles, counts, strict=True):
-            tables |= {at: _sums(table, at, keys, is_alone=len(bundle) == 1) for at in bundle}
+        for start in range(0, len(names), width):
+            tables |= _count_pass(rows, keys, list(values)[start : start + width])
         sums = pl.concat(
             tables[str(at)].with_columns(column=pl.lit(name)) for at, name in enumerate(names)
         )
@@ -85,11 +76,20 @@ def _values(name: str, dtype: pl.DataType) -> pl.Expr:
     return values.cast(pl.Categorical(pl.Categories.random())) if dtype == pl.String else values
 
 
-def _bundles(first_rows: pl.DataFrame, keys: list[str]) -> list[list[str]]:
-    """Columns that seem to have few values are counted together, in one group-by."""
-    groups = first_rows.select(keys).n_unique() if keys else 1
-    sizes = first_rows.drop(keys).select(pl.all().n_unique()).row(0, named=True)
-    return [list(bundle) for bundle in bundled(sizes, JOINT_GROUPS // max(1, groups))]
+def _count_pass(rows: pl.LazyFrame, keys: list[str], names: list[str]) -> dict[str, pl.DataFrame]:
+    """Columns whose first rows show few values share a group-by."""
+    bundles = [names]
+    if len(names) > 1:
+        first_rows = rows.select(*keys, *names).head(PROBED_ROWS).collect()
+        groups = first_rows.select(keys).n_unique() if keys else 1
+        sizes = {name: first_rows[name].n_unique() for name in names}
+        bundles = [list(each) for each in bundled(sizes, JOINT_GROUPS // max(1, groups))]
+    queries = [rows.group_by(*keys, *bundle).len() for bundle in bundles]
+    return {
+        name: _sums(counts, name, keys, is_alone=len(bundle) == 1)
+        for bundle, counts in zip(bundles, pl.collect_all(queries, engine="streaming"), strict=True)
+        for name in bundle
+    }
 
 
 def _sums(counts: pl.DataFrame, name: str, keys: list[str], *, is_alone: bool) -> pl.DataFrame:
