@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from plentropy.bins import Grid, bin_numbers
-from plentropy.grow.ranks import PACKED_ROWS, ranked
+from plentropy.grow.ranks import PACKED_VALUES, ranked
 from plentropy.measures.histogram import count_by, histogram
 from plentropy.measures.joint import Block, count_columns
 from plentropy.series import ordering
@@ -62,12 +62,14 @@ def awkward_numbers(rows):
     ]
 
 
-@pytest.mark.parametrize("values", awkward_numbers(PACKED_ROWS))
+@pytest.mark.parametrize("values", awkward_numbers(PACKED_VALUES))
 def test_ranks_tell_apart_values_that_share_their_leading_bits(values):
-    [(ranks, distinct)] = ranked([pl.Series(values).extend_constant(None, 1)])
-    expected, places = np.unique(values, return_inverse=True)
-    np.testing.assert_array_equal(ranks, [*(places + 1), 0])
-    np.testing.assert_array_equal(distinct, expected)
+    columns = [values, values[::-1], -values, values]
+    found = ranked([pl.Series(each).extend_constant(None, 1) for each in columns])
+    for column, (ranks, distinct) in zip(columns, found, strict=True):
+        expected, places = np.unique(column, return_inverse=True)
+        np.testing.assert_array_equal(ranks, [*(places + 1), 0])
+        np.testing.assert_array_equal(distinct, expected)
 
 
 @pytest.mark.parametrize("values", awkward_numbers(5_000))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import polars as pl
 
@@ -15,17 +17,17 @@ from plentropy.series import (
     TRUE,
     changes,
     filled,
+    group_starts,
     indices,
-    largest,
     narrowed,
     outer,
     stacked,
     where,
 )
 
-PACKED_ROWS = 8_000
-"""Shorter columns are ranked in one query, whose calls cost less."""
-_DENSE_RANKS = pl.all().rank("dense").fill_null(0)
+RANKED_VALUES = 1 << 18
+"""Short columns are ranked together, about this many values at a time."""
+PACKED_VALUES = 2_000
 
 
 @dataclass
@@ -64,42 +66,64 @@ class Ranks:
 
 
 def ranked(columns: Sequence[pl.Series]) -> list[tuple[pl.Series, pl.Series]]:
-    """Per column, each value's dense rank from 1 (0 if missing), and the distinct values."""
-    if columns and len(columns[0]) >= PACKED_ROWS:
-        return in_threads(_ranked_long, columns)
-    frame = pl.DataFrame({str(at): values for at, values in enumerate(columns)}).rechunk()
-    results = []
-    for values, ranks in zip(frame, frame.select(_DENSE_RANKS), strict=True):
-        holder = filled(0, len(ranks) + 1, pl.UInt32).scatter(ranks, indices(len(ranks)))
-        results.append((ranks, values[holder.slice(1, largest(ranks))]))
-    return results
+    """Per column, each value's dense rank from 1 (0 if missing), and the distinct values.
+
+    The columns have one length.
+    """
+    by_dtype = defaultdict(list)
+    for at, values in enumerate(columns):
+        by_dtype[values.dtype].append(at)
+    length = len(columns[0]) if columns else 0
+    step = max(1, RANKED_VALUES // max(1, length))
+    groups = [each[n : n + step] for each in by_dtype.values() for n in range(0, len(each), step)]
+    results = in_threads(
+        lambda group: _ranked_together([columns[at] for at in group]),
+        groups,
+        worthwhile=length * len(columns) > RANKED_VALUES,
+    )
+    found = dict(zip(chain(*groups), chain(*results), strict=True))
+    return [found[at] for at in range(len(columns))]
 
 
-def _ranked_long(values: pl.Series) -> tuple[pl.Series, pl.Series]:
-    values = values.rechunk()
-    known = values.drop_nulls()
-    order = _arg_sort(known)
+def _ranked_together(columns: list[pl.Series]) -> list[tuple[pl.Series, pl.Series]]:
+    length, values = len(columns[0]), stacked(columns).rechunk()
+    place = where(values.is_not_null())
+    known, column = values.drop_nulls(), place // length
+    order = _arg_sort(column, known)
     ascending = known[order]
-    if values.has_nulls():
-        order = where(values.is_not_null())[order]
-    ranks = filled(0, len(values), pl.UInt32).scatter(order, ascending.rle_id() + 1)
-    return ranks, ascending.filter(stacked([TRUE, changes(ascending)]))
+    is_new = stacked([TRUE, changes(ascending) | changes(column)]).head(len(known))
+    distinct, firsts = ascending.filter(is_new), group_starts(column.filter(is_new), len(columns))
+    ranks = filled(0, len(values), pl.UInt32)
+    ranks.scatter(place[order], is_new.cum_sum() - firsts[column])
+    return [
+        (ranks.slice(number * length, length), distinct.slice(first, end - first))
+        for number, (first, end) in enumerate(pairwise(firsts))
+    ]
 
 
-def _arg_sort(values: pl.Series) -> pl.Series:
-    """Sort each value's leading bits packed with its position, a third of `arg_sort`'s time."""
-    if len(values) < 2:
-        return indices(len(values))
+def _arg_sort(column: pl.Series, values: pl.Series) -> pl.Series:
+    """By column and value. Leading bits, packed with the position, sort three times as fast."""
+    if len(values) < PACKED_VALUES:
+        return _arg_sort_by(column, values)
     bits = values.cast(pl.Float64).reinterpret(dtype=pl.Int64)
     # A float is a sign and a magnitude, and magnitudes order as their bits do.
     bits = bits.zip_with(bits >= 0, (bits & (2**63 - 1)) * -1)
+    if column[-1]:
+        shift = column[-1].bit_length() + 1
+        bits = bits // 2**shift + column.cast(pl.Int64) * 2 ** (64 - shift)
     low = (1 << len(values).bit_length()) - 1
     keys = ((bits & ~low) | indices(len(values)).cast(pl.Int64)).sort(multithreaded=False)
-    order = narrowed(keys & low)
-    nearly = values[order]
-    if (nearly.slice(1) >= nearly.head(-1)).all():
+    order, leading = narrowed(keys & low), keys & ~low
+    nearly, alike = values[order], ~changes(leading)
+    if not (alike & (nearly.slice(1) < nearly.head(-1))).any():
         return order
     # Values that share their leading bits are still in the order of their positions.
-    alike = ~changes(keys & ~low)
     at = where(stacked([alike, ~TRUE]) | stacked([~TRUE, alike]))
-    return order.scatter(at, order[at[nearly[at].arg_sort()]])
+    return order.scatter(at, order[at[_arg_sort_by(leading[at], nearly[at])]])
+
+
+def _arg_sort_by(first: pl.Series, second: pl.Series) -> pl.Series:
+    return pl.DataFrame({"first": first, "second": second}).select(_BY_BOTH).to_series()
+
+
+_BY_BOTH = pl.arg_sort_by("first", "second")

@@ -34,7 +34,7 @@ def tiny_bins(monkeypatch):
         monkeypatch.setattr(joint, "BLOCK_KEYS", 128)
         monkeypatch.setattr(bins, "ROWS_PER_GRID_CELL", 0)
         monkeypatch.setattr(category_counts, "DENSE_CLASSES", 2)
-        monkeypatch.setattr(ranks, "PACKED_ROWS", 20)
+        monkeypatch.setattr(ranks, "PACKED_VALUES", 20)
         monkeypatch.setattr(blocks, "BARRED_LANES", 0)
         monkeypatch.setattr(refine, "FINE_CELLS", 256)
         monkeypatch.setattr(refine, "SORTED_AT_ONCE", 20)
