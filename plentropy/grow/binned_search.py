@@ -26,7 +26,7 @@ from plentropy.measures.formulas import summed
 from plentropy.series import expanded, indices, outer, stacked, where
 
 DENSE_CATEGORIES = 256
-TABLE_CELLS = 1 << 21
+TABLE_CELLS = 1 << 20
 """Nodes are searched in groups whose count table has at most about this many cells."""
 
 

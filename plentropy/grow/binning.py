@@ -18,7 +18,7 @@ from plentropy.series import filled, indices, narrowed, stacked
 COARSE_BINS = 126
 EXACT_BINS = 255
 """A column of up to this many values gets a coarse bin for each."""
-FINE_BINS = (256, 16_384)
+FINE_BINS = (COARSE_BINS - 1, 16_384)
 ROWS_PER_FINE_BIN = 512
 CACHED_ROWS = 1 << 17
 SPARED_EDGES = 0.7
