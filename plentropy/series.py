@@ -72,6 +72,11 @@ def where(mask: pl.Series) -> pl.Series:
     return indices(len(mask)).filter(mask) if len(mask) <= KEPT_INDICES else mask.arg_true()
 
 
+def unique(values: pl.Series) -> pl.Series:
+    """The known values. Unlike `Series.unique`, this keeps to its thread, so threads scale."""
+    return values.drop_nulls().value_counts(name="").to_series()
+
+
 def changes(values: pl.Series) -> pl.Series:
     """For each value but the last, whether the next one differs."""
     return values.slice(1) != values.slice(0, max(0, len(values) - 1))

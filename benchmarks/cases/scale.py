@@ -59,6 +59,12 @@ SCALE = [
         LINEAR,
     ),
     Row(
+        "large: 10× rows in memory, depth 8, 20M × 20",
+        unpruned(HUGE),
+        [Rival(unpruned(FLOATS), None, "a tenth")],
+        LINEAR,
+    ),
+    Row(
         "large: fit pure noise in 1 GB, depth 8, 6M × 20",
         unpruned(Table(6_000_000, noise=True), memory_limit="1GB"),
         targets=[within_gb(1.2)],

@@ -29,10 +29,12 @@ class Bar:
 
     def passed(self, cuts: pl.DataFrame, owner: pl.Series) -> pl.DataFrame:
         """Raise the bar by `cuts`, and return those that reach it. `owner` places them in lanes."""
-        gain = cuts["gain"]
-        best = where(gain == group_best(self.contest[owner], gain))
-        self._rise(owner[best], gain[best])
-        kept = where(gain >= self.gain[owner])
+        kept = where(cuts["gain"] >= self.gain[owner])
+        if len(kept):
+            gain, lane = cuts["gain"][kept], owner[kept]
+            best = where(gain == group_best(self.contest[lane], gain))
+            self._rise(lane[best], gain[best])
+            kept = kept.filter(gain >= self.gain[lane])
         return taken(cuts, kept, group=owner[kept])
 
     def meet(self, rivals: pl.DataFrame) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from plentropy.grow.level import Lanes
-from plentropy.grow.tally import Tally
+from plentropy.grow.tally import COUNT_ENTROPY, Tally
 from plentropy.measures.formulas import TINY, Criterion, summed
 from plentropy.series import filled, where
 
@@ -31,6 +31,8 @@ def could_reach(
             outside -= own.squares
         roomy = (left.rows + own.rows >= least) & (right.rows + own.rows >= least)
         at = where((outside <= affordable) & roomy)
+        if at.is_empty():
+            continue
         least_cost = _least_error if problem.plan.regression else _least_impurity
         cost = least_cost(criterion, left[at], own[at], right[at])
         hopeful.scatter(at.filter(~(cost > affordable[at]) | cost.is_nan()), True)
@@ -39,16 +41,25 @@ def could_reach(
 
 def _least_impurity(criterion: Criterion, left: Tally, own: Tally, right: Tally) -> pl.Series:
     """By concavity, a row adds at least the mean cost of a binful of its class."""
-    sides = [(side, side.terms(criterion), side.cost(criterion)) for side in (left, right)]
-    additions = []
-    for label, amount in enumerate(own.amounts):
-        rises = []
-        for side, terms, cost in sides:
-            total = side.amounts[label].abs()
-            grown = terms - criterion.term(total) + criterion.term(total + own.weight)
-            rises.append(criterion.cost(side.weight.abs() + own.weight, grown) - cost)
-        additions.append(amount * rises[0].zip_with(rises[0] < rises[1], rises[1]))
-    return sides[0][2] + sides[1][2] + summed(additions) / (own.weight + TINY)
+    rises: list[list[pl.Series]] = []
+    outside: list[pl.Series] = []
+    for side in left, right:
+        if criterion is not COUNT_ENTROPY:
+            side = side.map(pl.Series.abs)
+        each, weight = [criterion.term(amount) for amount in side.amounts], side.weight + own.weight
+        terms = summed(each)
+        outside.append(cost := criterion.cost(side.weight, terms))
+        rises.append(
+            [
+                criterion.cost(weight, terms - term + criterion.term(amount + own.weight)) - cost
+                for amount, term in zip(side.amounts, each, strict=True)
+            ]
+        )
+    least = (first.zip_with(first < second, second) for first, second in zip(*rises, strict=True))
+    added: pl.Series = summed(
+        amount * rise for amount, rise in zip(own.amounts, least, strict=True)
+    )
+    return summed(outside) + added / (own.weight + TINY)
 
 
 def _least_error(criterion: Criterion, left: Tally, own: Tally, right: Tally) -> pl.Series:

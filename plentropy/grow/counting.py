@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
+from operator import itemgetter, methodcaller
 
 import polars as pl
 
@@ -16,6 +18,10 @@ from plentropy.series import GONE, expanded, filled, indices, taken
 
 FILTERED_SHARE = 16
 """From one row in this many, a filter reads a column faster than a gather."""
+
+Reader = Callable[[pl.Series], pl.Series]
+Pieces = Iterator[tuple[Reader, pl.Series]]
+"""For each block of entries: how to read their values from a column, and the set of each."""
 
 
 @dataclass(frozen=True)
@@ -52,36 +58,46 @@ def count(part: Part, slots: list[int], centres: pl.Series | None, layout: Layou
     sets, own_set = len(slots) * max(1, layout.classes), entries["slot"]
     if layout.classes:
         own_set = entries["target"].cast(pl.UInt32) * len(slots) + own_set
-    rows, size = entries["row"], joint.BLOCK_KEYS
     height = len(part.columns.bins[next(iter(layout.sizes))])
 
-    def block(read: Callable[[pl.Series], pl.Series], own: pl.Series) -> joint.Block:
+    def block(read: Reader, own: pl.Series) -> joint.Block:
         def coarse(at: int) -> pl.Series:
             bins, step = read(part.columns.bins[at]), layout.steps[at]
             return bins if step == 1 else bins // step
 
         return joint.Block(coarse, own)
 
-    def gathered(start: int) -> joint.Block:
-        return block(lambda bins: bins[rows.slice(start, size)], own_set.slice(start, size))
-
-    def sliced(start: int) -> joint.Block:
-        return block(lambda bins: bins.slice(start, size), own_set.slice(start, size))
-
-    def filtered(start: int) -> joint.Block:
-        own = set_by_row.slice(start, size)
-        wanted = own != GONE
-        return block(lambda bins: bins.slice(start, size).filter(wanted), own.filter(wanted))
-
+    rows = entries["row"]
     # Entries without measures are whole rows, so no row occurs twice.
-    if not measures and len(slots) > 1 and len(rows) * FILTERED_SHARE > height:
-        set_by_row, size = (
-            filled(GONE, height, pl.UInt32).scatter(rows, own_set),
-            size * height // len(rows),
-        )
-        blocks = [filtered(start) for start in range(0, height, size)]
+    if not measures and len(rows) == height and rows.is_sorted():
+        pieces = _sliced(own_set)
+    elif not measures and len(slots) > 1 and len(rows) * FILTERED_SHARE > height:
+        pieces = _filtered(rows, own_set, height)
     else:
-        read = sliced if len(rows) == height and not measures and rows.is_sorted() else gathered
-        blocks = [read(start) for start in range(0, max(1, len(rows)), size)]
-    tables = joint.count_columns(layout.sizes, blocks, sets, measures)
+        pieces = _gathered(rows, own_set)
+    tables = joint.count_columns(layout.sizes, list(starmap(block, pieces)), sets, measures)
     return taken(pl.concat([tables[at] for at in layout.sizes], rechunk=True), layout.by_set(sets))
+
+
+def _sliced(own_set: pl.Series) -> Pieces:
+    for start in range(0, max(1, len(own_set)), joint.BLOCK_KEYS):
+        read = methodcaller("slice", start, joint.BLOCK_KEYS)
+        yield read, read(own_set)
+
+
+def _gathered(rows: pl.Series, own_set: pl.Series) -> Pieces:
+    for read, own in _sliced(own_set):
+        yield itemgetter(read(rows)), own
+
+
+def _filtered(rows: pl.Series, own_set: pl.Series, height: int) -> Pieces:
+    """Read rows in their stored order, which spares a cache miss for each value."""
+    by_row = filled(GONE, height, pl.UInt32).scatter(rows, own_set)
+    size = joint.BLOCK_KEYS * height // len(rows)
+
+    def reader(start: int) -> Reader:
+        wanted = by_row.slice(start, size) != GONE
+        return lambda values: values.slice(start, size).filter(wanted)
+
+    for read in map(reader, range(0, height, size)):
+        yield read, read(by_row)

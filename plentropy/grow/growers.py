@@ -28,6 +28,8 @@ ROWS_PER_CLASS = 400
 BINNED_FACTOR = 10
 """Binning repays its set-up only where a level is this many times a small node."""
 PARKED_CELLS = 1 << 19
+NODE_CELLS = 3_000
+"""A binned node's own calls cost as much as this many cells of its count table."""
 STREAMED_ROWS = 1_000
 """The fewest rows that a node should have in each partition, to repay its calls there."""
 SORTED_VALUES = 1 << 23
@@ -68,7 +70,6 @@ class Grower:
             self._grow_sorted(store, buds)
             return
         search = BinnedSearch(store, problem, self.binnings)
-
         rule = self._finished_apart if store.finishes_rows else self._sorted
         parked = self.growth.grow(store, search, buds, partial(rule, search))
         finisher = dataclasses.replace(self, growth=dataclasses.replace(self.growth, report=silent))
@@ -87,7 +88,7 @@ class Grower:
         small = sorted_below(self.growth.problem)
         if sum(bud.rows for bud in level) < BINNED_FACTOR * small:
             return math.inf
-        tables = sum(bud.rows < small for bud in level) * search.cells_per_node
+        tables = sum(bud.rows < small for bud in level) * (search.cells_per_node + NODE_CELLS)
         return small if tables > PARKED_CELLS else 0
 
     def _finished_apart(self, search: BinnedSearch, level: list[Bud]) -> float:

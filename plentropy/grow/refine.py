@@ -85,7 +85,9 @@ class Refinement:
         step = self.step[owner]
         cells = self._open(None, owner, (coarse + 1) * step - 1, step, own)
         rounds = [cells]
-        if cells.own.rows.sum() > SORTED_AT_ONCE and (cells.span > 1).any():
+        # Finer counts settle a feature that has a bin for each value, with nothing left to sort.
+        settled = self.exact[cells.owner].all()
+        if (settled or cells.own.rows.sum() > SORTED_AT_ONCE) and (cells.span > 1).any():
             budget = FINE_CELLS // len(own.amounts)
             rounds = [self._count_finer(some) for some in cells.batches(cells.span, budget)]
         for cells in rounds:
@@ -125,8 +127,8 @@ class Refinement:
         cells = Cells(owner, bins, span, earlier, own)
         if self.tied.any() or self.exact.any():
             # A bin of one value has no cut inside it.
-            at_edge = self.tied[owner] & (span == 1) & (((bins - self.step[owner]) & 1) == 1)
-            cells = cells[where(~(at_edge | self.exact[owner]))]
+            at_edge = self.tied[owner] & (((bins - self.step[owner]) & 1) == 1)
+            cells = cells[where(~(at_edge | self.exact[owner]) | (span > 1))]
         if cells.owner.is_empty():
             return cells
         return cells[could_reach(self.lanes, cells.owner, cells.before, cells.own, self.bar.gain)]

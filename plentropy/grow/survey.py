@@ -14,7 +14,7 @@ from plentropy.grow.plan import Plan, ambiguous_task
 from plentropy.limits import MAX_CATEGORIES, MAX_CLASSES
 from plentropy.nodes.schema import label_dtype
 from plentropy.parallel import in_threads
-from plentropy.series import may_hold_nan
+from plentropy.series import may_hold_nan, unique
 
 DISTINCT_CAP = 256
 """An ordered column's price stops rising here, so counting its values can stop too."""
@@ -31,6 +31,10 @@ class Batch:
     values: list[pl.Series]
     outcome: pl.DataFrame
     left_out: Counter[str]
+
+    def slice(self, start: int, length: int) -> Batch:
+        values = [each.slice(start, length) for each in self.values]
+        return Batch(values, self.outcome.slice(start, length), Counter())
 
 
 def usable(frame: pl.DataFrame, plan: Plan) -> Batch:
@@ -108,7 +112,7 @@ def survey(batch: Batch, plan: Plan) -> Survey:
 def distinct_values(columns: Sequence[pl.Series], plan: Plan) -> list[pl.Series]:
     def of(position: int) -> pl.Series:
         values = columns[position]
-        found = _unique(values.head(4 * DISTINCT_CAP))
+        found = unique(values.head(4 * DISTINCT_CAP))
         if not plan.is_ordered(position):
             # A dictionary that `Plan.read` made tells when the first rows have shown every value.
             dtype, was_text = values.dtype, plan.schema[plan.columns[position]] == pl.String
@@ -118,19 +122,14 @@ def distinct_values(columns: Sequence[pl.Series], plan: Plan) -> list[pl.Series]
                 else None
             )
             if known is None or len(found) < len(known):
-                found = _unique(values)
+                found = unique(values)
             return _checked(found.cast(pl.String), position, plan)
         if len(found) < DISTINCT_CAP and len(values) > 4 * DISTINCT_CAP:
-            found = _unique(values)
+            found = unique(values)
         return found.head(DISTINCT_CAP)
 
     large = bool(columns) and len(columns[0]) > THREADED_ROWS
     return in_threads(of, range(len(columns)), worthwhile=large)
-
-
-def _unique(values: pl.Series) -> pl.Series:
-    # Unlike `unique`, this keeps to the calling thread, so columns run side by side.
-    return values.drop_nulls().value_counts(name="").to_series()
 
 
 def _outcomes(outcome: pl.DataFrame, plan: Plan) -> pl.DataFrame:

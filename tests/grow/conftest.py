@@ -22,6 +22,7 @@ def tiny_bins(monkeypatch):
     def switch_on():
         monkeypatch.setattr(growers, "VALUES_PER_NODE", 24)
         monkeypatch.setattr(growers, "PARKED_CELLS", 200)
+        monkeypatch.setattr(growers, "NODE_CELLS", 0)
         monkeypatch.setattr(growers, "BINNED_FACTOR", 2)
         monkeypatch.setattr(totals, "SLICED_ROWS", 4)
         monkeypatch.setattr(entries, "SLICED_ROWS", 16)

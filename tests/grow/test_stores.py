@@ -12,6 +12,7 @@ import plentropy as pe
 from plentropy import cluster, memory
 from plentropy.errors import DataError, LimitError
 from plentropy.grow import growers, loop
+from plentropy.grow.stores import loading
 from plentropy.grow.stores.disk import DiskStore
 from tests.grow.oracle import assert_same_tree, random_table
 
@@ -51,6 +52,17 @@ def test_on_disk(rows, scratch, tiny_bins, classes, options):
         tree, pe.fit(table.lazy(), "y", memory_limit=200_000, scratch=scratch, **options)
     )
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(("classes", "options"), CASES)
+def test_in_memory_in_several_parts(rows, tiny_bins, monkeypatch, classes, options):
+    table = rows(classes)[0]
+    options = {"features": list("ficzb"), **options}
+    tree = pe.fit(table, "y", **options)
+    tiny_bins()
+    monkeypatch.setattr(loading, "PART_ROWS", 400)
+    monkeypatch.delattr(loading, "MemoryStore")
+    assert_same_tree(tree, pe.fit(table, "y", **options))
 
 
 @pytest.mark.parametrize(("classes", "options"), CASES[1:])

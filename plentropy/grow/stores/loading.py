@@ -18,7 +18,7 @@ from plentropy.grow.growers import BINNED_FACTOR, sorted_below
 from plentropy.grow.options import Options
 from plentropy.grow.plan import Plan, make_plan
 from plentropy.grow.problem import Problem, make_problem
-from plentropy.grow.stores.memory import MemoryStore, Part, Store
+from plentropy.grow.stores.memory import MemoryStore, Part, PartitionedStore, Store
 from plentropy.grow.survey import survey, usable
 from plentropy.memory import usable_bytes
 from plentropy.partitions import known_height, partitions
@@ -33,6 +33,8 @@ BYTES_PER_ROW = 240
 """With `BYTES_PER_VALUE`, twice what a row takes while it is in use, to leave working room."""
 C45_FACTOR = 2
 FEWEST_ROWS = 50
+PART_ROWS = 2_000_000
+MOST_PARTS = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,5 +141,12 @@ def _in_memory(
     found = survey(batch, plan)
     problem = make_problem(plan, found)
     is_large = found.height >= BINNED_FACTOR * sorted_below(problem)
-    bins = binnings(problem, found) if is_large and _can_stream(plan.options) else None
-    return Loaded(MemoryStore(Part(*encode(batch, problem, bins))), problem, bins)
+    bins = (
+        binnings(problem, found, batch.values) if is_large and _can_stream(plan.options) else None
+    )
+    if bins is None or found.height < 2 * PART_ROWS:
+        return Loaded(MemoryStore(Part(*encode(batch, problem, bins))), problem, bins)
+    rows = max(PART_ROWS, found.height // MOST_PARTS)
+    pieces = (batch.slice(start, rows) for start in range(0, found.height, rows))
+    store = PartitionedStore([Part(*encode(piece, problem, bins)) for piece in pieces])
+    return Loaded(store, problem, bins)

@@ -1,4 +1,4 @@
-"""The interface to the rows, and the store that holds them all in memory.
+"""The interface to the rows, and the stores that hold them all in memory.
 
 A store runs functions of one partition. What they return depends only on that partition and on
 their arguments, so partitions may live anywhere, and a lost one can be computed again.
@@ -91,3 +91,26 @@ class MemoryStore:
     ) -> Iterator[Result]:
         for numbers, argument in zip(ranges, arguments, strict=True):
             yield work(parked_rows(self.part, numbers, with_bins=False), argument)
+
+
+class PartitionedStore:
+    """Many rows in memory. The working columns of a small part reuse memory already paged in."""
+
+    fetches_values = MemoryStore.fetches_values
+
+    def __init__(self, parts: list[Part]) -> None:
+        self.parts = parts
+        self.finishes_rows = float(parts[0].entries.height)
+
+    def map(self, work: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        return (work(part, *arguments) for part in self.parts)
+
+    def update(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
+        return list(self.map(work, *arguments))
+
+    def finish(
+        self, ranges: Sequence[range], work: Callable[..., Result], arguments: Sequence[Any]
+    ) -> Iterator[Result]:
+        for numbers, argument in zip(ranges, arguments, strict=True):
+            pieces = [parked_rows(part, numbers, with_bins=True) for part in self.parts]
+            yield work(joined(pieces), argument)
