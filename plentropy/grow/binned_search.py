@@ -9,7 +9,7 @@ import polars as pl
 
 from plentropy.grow import counting
 from plentropy.grow.bar import Bar
-from plentropy.grow.binning import Binning
+from plentropy.grow.binning import Binning, BinTables
 from plentropy.grow.buds import Bud, Split, centres_of
 from plentropy.grow.categories import search_categories
 from plentropy.grow.category_counts import CategoryKeys, Counts
@@ -49,6 +49,7 @@ class BinnedSearch(BinnedRouter):
         self.ordered = _Stretches(self.layout, [at for at in sizes if binnings[at]], skip=1)
         self.categorical = _Stretches(self.layout, [at for at in sizes if not binnings[at]], skip=0)
         self.cells_per_node = max(1, width * max(1, problem.class_count))
+        self.tables = BinTables(binnings)
         self.counts = LevelCounts(width, subtracts=problem.whole_rows)
 
     def find(self, buds: Sequence[Bud]) -> list[tuple[Bud, Split]]:
@@ -84,7 +85,7 @@ class BinnedSearch(BinnedRouter):
             bar = Bar(policy, lanes)
             for rivals in found:
                 bar.meet(rivals.best)
-            refinement = Refinement(self.store, self.binnings, bar)
+            refinement = Refinement(self.store, self.tables, bar)
             found.append(refinement.search(*self.ordered.occupied(tally)))
         chosen = []
         for slot, position, split in choose(policy, found):

@@ -64,7 +64,8 @@ def _codes(values: pl.Series, categories: pl.Series) -> pl.Series:
     numbers = own.to_physical().cast(pl.UInt32)
     lookup = filled(0, largest(numbers) + 1, dtype)
     lookup.scatter(numbers, (indices(len(categories)) + 1).cast(dtype))
-    return lookup[values.to_physical().cast(pl.UInt32)].fill_null(0).rechunk()
+    codes = lookup[values.to_physical().cast(pl.UInt32)]
+    return (codes.fill_null(0) if codes.has_nulls() else codes).rechunk()
 
 
 def entries_of(outcome: pl.DataFrame, problem: Problem) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,7 @@ import polars as pl
 
 from plentropy.grow import scans
 from plentropy.grow.bar import Bar
-from plentropy.grow.binning import Binning
+from plentropy.grow.binning import BinTables
 from plentropy.grow.bounds import could_reach
 from plentropy.grow.buds import Split
 from plentropy.grow.cuts import RANKS, Found, as_best, best_cuts, missing_cuts, score_cuts
@@ -66,16 +66,13 @@ class Cells:
 class Refinement:
     """The search of one level's ordered features."""
 
-    def __init__(self, store: Store, binnings: list[Binning | None], bar: Bar) -> None:
+    def __init__(self, store: Store, tables: BinTables, bar: Bar) -> None:
         self.store, self.bar, self.lanes = store, bar, bar.lanes
         self.level = self.lanes.level
         self.slots = [bud.slot for bud in self.level.buds]
         self.feature = self.level.feature_of(self.lanes.lane)
-        self.binnings = binnings
-        self.step = self._per_lane(lambda binning: binning.step)
-        self.bins = self._per_lane(lambda binning: binning.coarse_bins * binning.step)
-        self.tied = self._per_lane(lambda binning: binning.kind == "tied") > 0
-        self.exact = self._per_lane(lambda binning: binning.kind == "values") > 0
+        self.tables = tables
+        self.step, self.bins = tables.step[self.feature], tables.bins[self.feature]
         self.cuts = [bar.passed(cuts, cuts["group"]) for cuts in missing_cuts(self.lanes)]
         self.values: dict[tuple[int, int], tuple[Any, Any]] = {}
         """By lane and position, the values on either side of each cut that lies inside a bin."""
@@ -86,8 +83,8 @@ class Refinement:
         cells = self._open(None, owner, (coarse + 1) * step - 1, step, own)
         rounds = [cells]
         # Finer counts settle a feature that has a bin for each value, with nothing left to sort.
-        settled = self.exact[cells.owner].all()
-        if (settled or cells.own.rows.sum() > SORTED_AT_ONCE) and (cells.span > 1).any():
+        exact = self.tables.exact[self.feature[cells.owner]].all()
+        if (exact or cells.own.rows.sum() > SORTED_AT_ONCE) and (cells.span > 1).any():
             budget = FINE_CELLS // len(own.amounts)
             rounds = [self._count_finer(some) for some in cells.batches(cells.span, budget)]
         for cells in rounds:
@@ -97,14 +94,8 @@ class Refinement:
 
     def place(self, split: Split, lane: int, position: int) -> None:
         """Fill in an ordered split. Routing finds the values beside a cut between bins."""
-        binning = self.binnings[split.feature]
-        split.bin = position // RANKS
-        split.bins_are_values = binning is not None and binning.kind == "values"
+        split.bin, split.bins_are_values = position // RANKS, self.tables.exact[split.feature]
         split.lower, split.upper = self.values.get((lane, position), (None, None))
-
-    def _per_lane(self, fact: Callable[[Binning], int]) -> pl.Series:
-        facts = [int(fact(binning)) if binning else 0 for binning in self.binnings]
-        return pl.Series(facts, dtype=pl.UInt32)[self.feature]
 
     def _open(
         self, outer: Cells | None, group: pl.Series, bins: pl.Series, span: pl.Series, own: Tally
@@ -125,10 +116,9 @@ class Refinement:
 
         earlier = through - own if before is None else through - own + before[group]
         cells = Cells(owner, bins, span, earlier, own)
-        if self.tied.any() or self.exact.any():
-            # A bin of one value has no cut inside it.
-            at_edge = self.tied[owner] & (((bins - self.step[owner]) & 1) == 1)
-            cells = cells[where(~(at_edge | self.exact[owner]) | (span > 1))]
+        settled = self.tables.settled(self.feature[owner], bins, coarse=outer is None)
+        if settled.any():
+            cells = cells[where(~settled)]
         if cells.owner.is_empty():
             return cells
         return cells[could_reach(self.lanes, cells.owner, cells.before, cells.own, self.bar.gain)]

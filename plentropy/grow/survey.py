@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -114,14 +115,7 @@ def distinct_values(columns: Sequence[pl.Series], plan: Plan) -> list[pl.Series]
         values = columns[position]
         found = unique(values.head(4 * DISTINCT_CAP))
         if not plan.is_ordered(position):
-            # A dictionary that `Plan.read` made tells when the first rows have shown every value.
-            dtype, was_text = values.dtype, plan.schema[plan.columns[position]] == pl.String
-            known = (
-                dtype.categories.to_series()
-                if was_text and isinstance(dtype, pl.Categorical)
-                else None
-            )
-            if known is None or len(found) < len(known):
+            if len(found) < _possible(values, plan.schema[plan.columns[position]]):
                 found = unique(values)
             return _checked(found.cast(pl.String), position, plan)
         if len(found) < DISTINCT_CAP and len(values) > 4 * DISTINCT_CAP:
@@ -130,6 +124,16 @@ def distinct_values(columns: Sequence[pl.Series], plan: Plan) -> list[pl.Series]
 
     large = bool(columns) and len(columns[0]) > THREADED_ROWS
     return in_threads(of, range(len(columns)), worthwhile=large)
+
+
+def _possible(values: pl.Series, stored: pl.DataType) -> float:
+    """At most how many categories there are, which tells when the first rows have shown all."""
+    if isinstance(values.dtype, pl.Enum):
+        return len(values.dtype.categories)
+    if isinstance(values.dtype, pl.Categorical) and stored == pl.String:
+        # `Plan.read` made this dictionary for this column alone.
+        return len(values.dtype.categories.to_series())
+    return 2 if values.dtype == pl.Boolean else math.inf
 
 
 def _outcomes(outcome: pl.DataFrame, plan: Plan) -> pl.DataFrame:

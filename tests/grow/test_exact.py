@@ -181,6 +181,9 @@ def awkward_columns(rng, rows):
         "zeros": np.where(
             rng.random(rows) < 0.6, rng.choice([0.0, -0.0], rows), rng.normal(size=rows)
         ),
+        "steps": np.where(
+            rng.random(rows) < 0.5, rng.integers(0, 9, rows) * 70, rng.integers(0, 700, rows)
+        ),
         "byte": rng.integers(-128, 128, rows, dtype=np.int8),
         "huge": rng.integers(2**63, 2**63 + 5_000, rows, dtype=np.uint64),
         "span": pl.Series(rng.integers(0, 10**15, rows)).cast(pl.Duration("ns")),
