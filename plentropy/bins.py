@@ -51,7 +51,7 @@ class Sketch:
         """Sketch `comparable` values, from as many dropped bits as other parts have needed."""
         if values.dtype.is_float():
             # −0.0 has bits of its own.
-            values = filled(0, 1, values.dtype).zip_with(values.eq_missing(0), values).alias("top")
+            values = filled(0, 1, values.dtype).zip_with(values.eq_missing(0), values)
         rows = values.to_frame("top")
         if weights is not None:
             rows = rows.with_columns(weight=weights)

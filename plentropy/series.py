@@ -118,6 +118,11 @@ def starts_of_runs(values: pl.Series) -> pl.Series:
     return where(stacked([TRUE, changes(values), TRUE]))
 
 
+def run_lengths(starts: pl.Series) -> pl.Series:
+    """`starts` holds the first position of each run and then the length."""
+    return starts.slice(1) - starts.slice(0, len(starts) - 1)
+
+
 def group_starts(group: pl.Series, groups: int) -> pl.Series:
     """Where each of `groups` sorted groups starts, and then the length. Some may be empty."""
     starts = starts_of_runs(group)

@@ -21,6 +21,7 @@ from plentropy.series import (
     indices,
     largest,
     narrowed,
+    run_lengths,
     stacked,
     starts_of_runs,
     unique,
@@ -130,7 +131,7 @@ def binnings(
         # A column that is nearly all gaps may have left nothing in the sample.
         sample = (sample if len(sample) else distinct).sort(multithreaded=False)
         starts = starts_of_runs(sample)
-        seen, times = sample[starts[:-1]], starts.slice(1) - starts[:-1]
+        seen, times = sample[starts[:-1]], run_lengths(starts)
         common = seen.filter(times > max(1.0, COMMON_SHARE * len(sample)))
         if _likely_values(times) < min(8 * wanted, FINE_BINS[1]):
             known = unique(columns[position]) if columns else seen.clear()

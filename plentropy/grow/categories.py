@@ -20,6 +20,7 @@ from plentropy.series import (
     narrowed,
     ordering,
     replaced,
+    run_lengths,
     run_sums,
     running,
     stacked,
@@ -106,13 +107,13 @@ def _rates(counts: Counts) -> Iterator[pl.Series]:
         yield tally.amounts[0] / tally.weight / (level.cost / level.total.weight).sqrt()[slot]
     elif level.problem.class_count <= 2:
         yield tally.amounts[-1] / tally.weight
-    else:
+    elif counts.cells:
         for heaviest in level.heaviest_classes:
-            if counts.cells:
-                yield counts.cells.weight_of(heaviest[slot]) / tally.weight
-            else:
-                own = heaviest[slot] * len(slot) + indices(len(slot))
-                yield stacked(tally.amounts)[own] / tally.weight
+            yield counts.cells.weight_of(heaviest[slot]) / tally.weight
+    else:
+        amounts = stacked(tally.amounts)
+        for heaviest in level.heaviest_classes:
+            yield amounts[heaviest[slot] * len(slot) + indices(len(slot))] / tally.weight
 
 
 def _affordable(counts: Counts) -> Iterator[Counts]:
@@ -120,7 +121,7 @@ def _affordable(counts: Counts) -> Iterator[Counts]:
     cells = _POWERS[counts.sizes - 1].cast(pl.Float64)
     if counts.cells:
         starts = starts_of_runs(counts.group[counts.cells.category])
-        pairs = starts.slice(1) - starts[:-1]
+        pairs = run_lengths(starts)
         cells *= pairs.clip(0, counts.lanes.level.problem.class_count) * 2
     else:
         cells *= len(counts.tally.amounts)

@@ -11,7 +11,16 @@ from plentropy.grow.level import Lanes, Level
 from plentropy.grow.tally import Tally, as_tally, sparse
 from plentropy.grow.totals import class_histogram, measures_of
 from plentropy.measures.histogram import count_by
-from plentropy.series import indices, narrowed, ordering, outer, starts_of_runs, taken, where
+from plentropy.series import (
+    indices,
+    narrowed,
+    ordering,
+    outer,
+    run_lengths,
+    starts_of_runs,
+    taken,
+    where,
+)
 
 DENSE_CLASSES = 12
 """With more, a tally has no column per class, and `ClassCells` stand in."""
@@ -46,7 +55,7 @@ class Counts:
 
     @property
     def sizes(self) -> pl.Series:
-        return self.starts.slice(1) - self.firsts
+        return run_lengths(self.starts)
 
     def only(self, wanted: pl.Series) -> Counts:
         """Keep the lanes where `wanted` holds."""

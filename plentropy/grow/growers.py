@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from plentropy.grow import c45
+from plentropy.grow.batches import batch_ranges
 from plentropy.grow.binned_search import BinnedSearch
 from plentropy.grow.binning import Binning
 from plentropy.grow.branches import snap_to_values
@@ -76,7 +76,7 @@ class Grower:
         if not store.finishes_rows:
             finisher.binnings = None
         room = store.finishes_rows or SORTED_VALUES / len(problem.features or [0])
-        ranges = list(_batches(parked, room))
+        ranges = list(batch_ranges([bud.rows for bud in parked], room))
         batches = [parked[numbers.start : numbers.stop] for numbers in ranges]
         finished = store.finish(ranges, partial(_finish, finisher), batches)
         for number, (batch, grown) in enumerate(zip(batches, finished, strict=True)):
@@ -115,17 +115,6 @@ class Grower:
         if problem.plan.options.prune == "auto":
             self.growth.report("Pruning", 0, None)
             c45.Pruner(search).prune(roots, entries)
-
-
-def _batches(buds: Sequence[Bud], room: float) -> Iterator[range]:
-    start, rows = 0, 0.0
-    for number, bud in enumerate(buds):
-        if rows and rows + bud.rows > room:
-            yield range(start, number)
-            start, rows = number, 0.0
-        rows += bud.rows
-    if buds:
-        yield range(start, len(buds))
 
 
 def _finish(grower: Grower, part: Part, batch: list[Bud]) -> list[tuple[Bud, int]]:

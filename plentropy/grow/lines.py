@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from plentropy.grow.batches import batch_ranges
 from plentropy.grow.ranks import Ranks
 from plentropy.series import GONE, filled, indices, ordering, outer, stacked
 
@@ -63,13 +64,6 @@ def carried(lines: Sequence[Line], moved: Sequence[pl.Series]) -> Line:
 
 def batched(lines: Sequence[Line], size: int) -> Iterator[list[Line]]:
     """Lines shrink as nodes finish, and each costs some calls, so short ones are taken together."""
-    batch: list[Line] = []
-    length = 0
-    for line in filter(len, lines):
-        if batch and length + len(line) > size:
-            yield batch
-            batch, length = [], 0
-        batch.append(line)
-        length += len(line)
-    if batch:
-        yield batch
+    left = list(filter(len, lines))
+    for numbers in batch_ranges([len(line) for line in left], size):
+        yield left[numbers.start : numbers.stop]

@@ -19,6 +19,7 @@ from plentropy.series import (
     indices,
     outer,
     replaced,
+    run_lengths,
     stacked,
     starts_of_runs,
     taken,
@@ -46,7 +47,7 @@ def _in_bins(
     slot, feature, places = wanted["slot"], wanted["feature"], indices(wanted.height)
     lanes = defaultdict(list)
     bounds = starts_of_runs(slot.cast(pl.UInt64) * 2**32 + feature.cast(pl.UInt64))
-    firsts, lengths = bounds[:-1], bounds.slice(1) - bounds[:-1]
+    firsts, lengths = bounds[:-1], run_lengths(bounds)
     for at, node, first, length in zip(feature[firsts], slot[firsts], firsts, lengths, strict=True):
         lanes[at].append((starts[node], ends[node] - starts[node], places.slice(first, length)))
     rows, everywhere = part.entries["row"], indices(part.entries.height)

@@ -9,6 +9,7 @@ from plentropy.grow.level import Lanes
 from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import Criterion, summed
 from plentropy.series import (
+    TRUE,
     changes,
     filled,
     group_starts,
@@ -82,8 +83,8 @@ def _only_boundaries_can_win(lanes: Lanes) -> bool:
 
 
 def _beside_a_tie(differs: pl.Series) -> pl.Series:
-    edge, length = filled(True, 1, pl.Boolean), len(differs)
-    return ~(stacked([edge, differs.slice(0, length - 1)]) & stacked([differs.slice(1), edge]))
+    before, after = differs.slice(0, len(differs) - 1), differs.slice(1)
+    return ~(stacked([TRUE, before]) & stacked([after, TRUE]))
 
 
 def class_by_class(

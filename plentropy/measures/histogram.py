@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from plentropy.series import filled, largest, narrowed, starts_of_runs, where
+from plentropy.series import filled, largest, narrowed, run_lengths, starts_of_runs, where
 
 STREAMING_ROWS = 100_000
 SPARE_KEYS = 4_096
@@ -36,7 +36,7 @@ def _count_plain(keys: pl.Series) -> pl.DataFrame:
         return pl.DataFrame({"key": found.cast(keys.dtype) + least, "rows": rows[found]})
     keys = keys.sort(multithreaded=False)
     starts = starts_of_runs(keys)
-    rows = (starts.slice(1) - starts[:-1]).cast(pl.Float64)
+    rows = run_lengths(starts).cast(pl.Float64)
     return pl.DataFrame({"key": keys[starts[:-1]], "rows": rows})
 
 

@@ -97,10 +97,10 @@ def _by_column(joint: pl.DataFrame, bundle: dict[int, int]) -> Iterator[tuple[in
         size, rest = bundle[at], rest // bundle[at]
         turned = outer(indices(size), indices(rest) * size)
         turned = outer(indices(joint.height // len(turned)) * len(turned), turned)
-        yield at, pl.DataFrame([_run_sums(each[turned], rest) for each in joint])
-        joint = pl.DataFrame([_run_sums(each, size) for each in joint])
+        yield at, pl.DataFrame([_fixed_run_sums(each[turned], rest) for each in joint])
+        joint = pl.DataFrame([_fixed_run_sums(each, size) for each in joint])
     yield first, joint
 
 
-def _run_sums(values: pl.Series, length: int) -> pl.Series:
+def _fixed_run_sums(values: pl.Series, length: int) -> pl.Series:
     return values.reshape((-1, length)).arr.sum()

@@ -40,10 +40,8 @@ def best_complexity(table: NodeTable, data: pl.LazyFrame, options: Options, grow
     )
     folds = [_divided(frame, count, fold, options.folds) for fold in range(options.folds)]
     # Rows of count 0 or 1 can be filtered, and rows without weights are counted much faster.
-    plain = options.count is None and dataclasses.replace(fold_options, count=None)
-    trees = [
-        grow(training.filter(pl.col(count) > 0), plain or fold_options) for training, _ in folds
-    ]
+    growing = dataclasses.replace(fold_options, count=None if options.count is None else count)
+    trees = [grow(training.filter(pl.col(count) > 0), growing) for training, _ in folds]
     by_fold = [
         _held_out_risks(tree, held, fold_options, trials)
         for tree, (_, held) in zip(trees, folds, strict=True)

@@ -14,7 +14,7 @@ import polars as pl
 
 from plentropy.grow.encode import Columns
 from plentropy.grow.entries import with_rows
-from plentropy.series import filled, indices, largest, replaced, stacked
+from plentropy.series import filled, largest, replaced, stacked, where
 
 Result = TypeVar("Result")
 
@@ -56,7 +56,7 @@ def parked_rows(part: Part, numbers: range, *, with_bins: bool) -> Part:
     used = filled(False, largest(entries["row"]) + 1, pl.Boolean)
     used.scatter(entries["row"], True)
     renumbered = used.cum_sum()[entries["row"]] - 1
-    columns = part.columns.take(indices(len(used)).filter(used), with_bins=with_bins)
+    columns = part.columns.take(where(used), with_bins=with_bins)
     return Part(columns, replaced(entries, slot=entries["slot"] - numbers.start, row=renumbered))
 
 
