@@ -60,15 +60,6 @@ def faster(times: float, *peers: str) -> Target:
     return Target(f"{times}× {' and '.join(peers)}", lambda got: got.speed_up(peers), least=times)
 
 
-def accuracy_behind(points: float, peer: str) -> Target:
-    def gap(got: Outcome) -> float | None:
-        if peer not in got.rivals:
-            return None
-        return float(got.rivals[peer].evidence["accuracy"] - got.ours.evidence["accuracy"]) * 100
-
-    return Target(f"accuracy ≤ {points} point behind {peer}", gap, most=points)
-
-
 def within_ms(most: float) -> Target:
     return Target(f"≤ {most} ms", lambda got: got.ours.seconds * 1e3, most=most)
 

@@ -24,7 +24,6 @@ from benchmarks.rows import (
     Rival,
     Row,
     Target,
-    accuracy_behind,
     faster,
     times_arrow_size,
     times_baseline,
@@ -94,12 +93,8 @@ FITS = [
     Row(
         "fit: C4.5, 200k × 20 mixed",
         job(trees.fit, MEDIUM_MIXED, algorithm="c45"),
-        # J48 is the same algorithm, so it is the check. C5.0 is a later one.
-        [
-            Rival(job(peers.c50, MEDIUM_MIXED), None),
-            Rival(job(peers.j48, MEDIUM_MIXED), checks.as_accurate),
-        ],
-        [faster(4, "C5.0"), faster(3, "Weka"), accuracy_behind(1, "C5.0")],
+        [Rival(job(peer, MEDIUM_MIXED), checks.as_accurate) for peer in (peers.c50, peers.j48)],
+        [faster(4, "C5.0"), faster(3, "Weka")],
     ),
     Row("fit: ID3, depth 4, 2M × 20 strings", unpruned(STRINGS, 4, algorithm="id3")),
     Row(

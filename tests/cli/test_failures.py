@@ -82,9 +82,5 @@ def test_a_signal_leaves_the_earlier_output_and_no_scratch(run, number, engine):
         while process.poll() is None and not list(Path().glob(".plentropy-*/*")):
             time.sleep(0.01)
         process.send_signal(number)
-        report = process.stderr.read()
-        assert process.wait() == 128 + number
-    # Polars prints lines of its own when the signal lands in its Parquet writer's thread.
-    assert "Stopped.\n" in report
-    assert "Traceback" not in report
+        assert (process.stderr.read(), process.wait()) == ("Stopped.\n", 128 + number)
     assert contents() == before
