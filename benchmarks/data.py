@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from plentropy.outputs import replacing
+from plentropy.io.outputs import replacing
 
 OUT = Path("out", "benchmarks")
 PART_ROWS = 2_000_000

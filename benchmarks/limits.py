@@ -12,7 +12,7 @@ import plentropy as pe
 from benchmarks import trees
 from benchmarks.data import Table
 from benchmarks.jobs import Trial, scratch
-from plentropy import limits
+from plentropy._core import limits
 
 CAP_BYTES = 4_000_000_000
 CAP_PROCESSOR_SECONDS = 60

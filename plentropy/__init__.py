@@ -88,7 +88,7 @@ _EXPORTS = {
         "normalized_mutual_information"
     ),
     "measures.profile": "profile",
-    "reading.options": "Csv",
+    "io.csv.options": "Csv",
     "scoring": "score",
     "sklearn": "from_sklearn",
     "tree": "Tree load",
@@ -110,6 +110,7 @@ if TYPE_CHECKING:
     from plentropy.features.selection import select_features
     from plentropy.fitting import fit, split_query
     from plentropy.inspection import connect, inspection_sql
+    from plentropy.io.csv.options import Csv
     from plentropy.measures.coding import Code, fixed_code, huffman
     from plentropy.measures.distributions import (
         cross_entropy,
@@ -135,15 +136,10 @@ if TYPE_CHECKING:
         normalized_mutual_information,
     )
     from plentropy.measures.profile import profile
-    from plentropy.reading.options import Csv
     from plentropy.scoring import score
     from plentropy.sklearn import from_sklearn
     from plentropy.tree import Tree, load
 else:
-    # Python binds a subpackage to its parent once, on its first import. Getting that over with
-    # leaves the name `score` to the function.
-    import_module("plentropy.score")
-    del globals()["score"]
 
     def __getattr__(name):
         if name not in _HOMES:

@@ -9,8 +9,8 @@ from operator import add
 
 import polars as pl
 
-from plentropy.columns import nan_as_null
-from plentropy.series import changes, filled, indices, larger, narrowed
+from plentropy._core.columns import nan_as_null
+from plentropy._core.series import changes, filled, indices, larger, narrowed
 
 CELLS = 2_048
 GRID_CELLS = (4_096, 65_536)

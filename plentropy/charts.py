@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
-from plentropy.columns import column
+from plentropy._core.columns import column
 from plentropy.errors import ColumnError, require_columns, require_whole
-from plentropy.sources import Data, scan
+from plentropy.io.sources import Data, scan
 from plentropy.tree import Tree, table_of
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from plentropy.grow.build import build
 from plentropy.grow.options import Options
 from plentropy.grow.plan import make_plan
 from plentropy.grow.stores.loading import Resources
+from plentropy.io.sources import Data, scan
 from plentropy.nodes.schema import NodeTable
-from plentropy.sources import Data, scan
 from plentropy.tree import Tree
 
 if TYPE_CHECKING:
@@ -136,8 +136,8 @@ def fit(
         return Tree(_cross_validated(data, target, options, resources))
     table = build(data, target, options, resources=resources)
     if validation is not None:
-        from plentropy.prune.request import rebuilt
-        from plentropy.prune.validation import pruned_by_validation
+        from plentropy.revise.pruning import rebuilt
+        from plentropy.revise.validation import pruned_by_validation
 
         root = pruned_by_validation(table, validation, top_down=prune == "pre")
         table = rebuilt(root, table, "no split lowers the validation errors")
@@ -146,8 +146,8 @@ def fit(
 
 def _cross_validated(data: Data, target: str, options: Options, resources: Resources) -> NodeTable:
     from plentropy.grow.stores.loading import collected
-    from plentropy.prune.cross_validation import best_complexity
-    from plentropy.prune.request import pruned
+    from plentropy.revise.cross_validation import best_complexity
+    from plentropy.revise.pruning import pruned
 
     def grow(rows: pl.DataFrame, options: Options) -> NodeTable:
         return build(rows, target, options, resources=resources)

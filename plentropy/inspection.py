@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from plentropy.io.sources import Data
 from plentropy.nodes.conditions import LISTED_CATEGORIES
 from plentropy.nodes.rules import EVERY_ROW
-from plentropy.score.sql_text import relation, string
-from plentropy.sources import Data
+from plentropy.sql.text import relation, string
 from plentropy.tree import Tree, table_of
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from plentropy.score.summary import ScoreSummary
-from plentropy.sources import Data, files
+from plentropy.io.sources import Data, files
+from plentropy.predict.batch.summary import ScoreSummary
 from plentropy.tree import Tree, table_of
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ def score(
     >>> pl.read_parquet("scored.parquet").row(0, named=True)
     {'texture': 'clear', 'prediction': 'yes', 'node_id': 2}
     """
-    from plentropy.score.batch import run
-    from plentropy.score.job import Outputs
+    from plentropy.predict.batch.job import Outputs
+    from plentropy.predict.batch.run import run
 
     return run(
         table_of(tree),

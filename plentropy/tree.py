@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import polars as pl
 
+from plentropy.io.sources import Data
 from plentropy.nodes.schema import NodeTable
-from plentropy.sources import Data
 
 
 class Tree:
@@ -96,7 +96,7 @@ class Tree:
         >>> melons.select(stump.predict())["prediction"][0]
         'yes'
         """
-        from plentropy.score.expression import predict
+        from plentropy.predict.expression import predict
 
         return predict(self._table)
 
@@ -106,7 +106,7 @@ class Tree:
         >>> round(melons.select(stump.predict_proba("yes")).item(0, 0), 3)
         0.778
         """
-        from plentropy.score.expression import predict_proba
+        from plentropy.predict.expression import predict_proba
 
         return predict_proba(self._table, label)
 
@@ -116,7 +116,7 @@ class Tree:
         >>> melons.select(stump.node_id()).item(0, 0)
         2
         """
-        from plentropy.score.expression import node_id
+        from plentropy.predict.expression import node_id
 
         return node_id(self._table)
 
@@ -126,7 +126,7 @@ class Tree:
         >>> melons.select(stump.rule()).item(0, 0)
         "texture = 'clear'"
         """
-        from plentropy.score.expression import rule
+        from plentropy.predict.expression import rule
 
         return rule(self._table)
 
@@ -145,7 +145,7 @@ class Tree:
         >>> duckdb.sql(stump.to_sql("melons")).pl()["prediction"][0]
         'yes'
         """
-        from plentropy.score.sql import to_sql
+        from plentropy.sql.query import to_sql
 
         return to_sql(
             self._table,
@@ -188,7 +188,7 @@ class Tree:
         >>> round(stump.evaluate(melons)["accuracy"][0], 3)
         0.824
         """
-        from plentropy.score.evaluation import evaluate
+        from plentropy.predict.evaluation import evaluate
 
         return evaluate(self._table, data, over=over, weight=weight)
 
@@ -218,7 +218,7 @@ class Tree:
         >>> stump.prune(max_leaves=2).nodes.height
         1
         """
-        from plentropy.prune.request import pruned
+        from plentropy.revise.pruning import pruned
 
         return Tree(pruned(self._table, max_leaves, complexity, validation, risk))
 
@@ -228,7 +228,7 @@ class Tree:
         >>> stump.refit(melons.head(8)).nodes["prediction"].unique().to_list()
         ['yes']
         """
-        from plentropy.prune.refit import refit
+        from plentropy.revise.refit import refit
 
         return Tree(refit(self._table, data, weight=weight, count=count))
 
@@ -238,7 +238,7 @@ class Tree:
         >>> stump.alternatives(melons)["feature"].to_list()[:2]
         ['texture', 'navel']
         """
-        from plentropy.prune.alternatives import alternatives
+        from plentropy.revise.alternatives import alternatives
 
         return alternatives(self._table, data, node)
 
@@ -317,7 +317,7 @@ def table_of(tree: Tree | Data) -> NodeTable:
 
 
 def _written(text: str, path: str | os.PathLike[str] | None) -> str:
-    from plentropy.outputs import replacing
+    from plentropy.io.outputs import replacing
 
     if path is not None:
         with replacing(path) as draft:

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import mutual_info_score
 
 import plentropy as pe
-from plentropy import limits
+from plentropy._core import limits
 from plentropy.grow import loop, survey
 
 

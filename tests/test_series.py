@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from plentropy._core.series import ordering
 from plentropy.bins import Grid, bin_numbers
 from plentropy.grow.ranks import PACKED_VALUES, ranked
 from plentropy.measures.histogram import count_by, histogram
 from plentropy.measures.joint import Block, count_columns
-from plentropy.series import ordering
 
 RANDOM = np.random.default_rng(0)
 

@@ -12,9 +12,9 @@ import polars as pl
 from plentropy.cli import options
 from plentropy.cli.output import print_json, print_text
 from plentropy.errors import OptionError, require_columns
-from plentropy.outputs import require_apart
-from plentropy.reading.paths import PARQUET, file_format
-from plentropy.sources import Data, scan
+from plentropy.io.outputs import require_apart
+from plentropy.io.paths import PARQUET, file_format
+from plentropy.io.sources import Data, scan
 from plentropy.tree import table_of
 
 

@@ -10,8 +10,8 @@ import click
 
 from plentropy.cli import options
 from plentropy.cli.output import print_json, print_table, print_text
-from plentropy.outputs import require_apart
-from plentropy.sources import Data, scan
+from plentropy.io.outputs import require_apart
+from plentropy.io.sources import Data, scan
 from plentropy.tree import load, table_of
 
 SCREEN_ROWS = 100
@@ -122,7 +122,7 @@ def sql(
 
 def _views(tree: str, nodes: str | None) -> str:
     from plentropy.inspection import inspection_sql
-    from plentropy.score.sql_text import string
+    from plentropy.sql.text import string
 
     if nodes is not None:
         return inspection_sql(nodes)

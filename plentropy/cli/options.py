@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from plentropy.cluster import connected
 from plentropy.errors import OptionError
-from plentropy.sources import Csv, Data, scan
+from plentropy.io.cluster import connected
+from plentropy.io.sources import Csv, Data, scan
 
 Command = Callable[..., None]
 

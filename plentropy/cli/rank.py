@@ -9,7 +9,7 @@ import click
 import plentropy as pe
 from plentropy.cli import options
 from plentropy.cli.output import print_table
-from plentropy.sources import Data
+from plentropy.io.sources import Data
 
 
 @click.command()

@@ -9,7 +9,7 @@ import click
 
 from plentropy.cli import options
 from plentropy.cli.output import print_json, print_table, print_text
-from plentropy.sources import Data
+from plentropy.io.sources import Data
 from plentropy.tree import load
 
 

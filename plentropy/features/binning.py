@@ -9,16 +9,16 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
-from plentropy.columns import as_category, column, dtype_from_text, is_missing, is_ordered
+from plentropy._core.columns import as_category, column, dtype_from_text, is_missing, is_ordered
+from plentropy._core.series import indices
 from plentropy.errors import ColumnError, DataError, require_choice, require_columns
 from plentropy.features.layout import SCHEMA, category_bins, checked_features, range_bins
+from plentropy.io.outputs import replacing
+from plentropy.io.sources import Data, scan
 from plentropy.measures.counting import Coded, Question
 from plentropy.measures.survey import Survey, require_bins
 from plentropy.measures.tables import Names, chosen_columns, given_names
-from plentropy.outputs import replacing
-from plentropy.score.inputs import can_stand_for, ordered_values
-from plentropy.series import indices
-from plentropy.sources import Data, scan
+from plentropy.predict.inputs import can_stand_for, ordered_values
 
 Output: TypeAlias = Literal["condition", "bin", "woe", "rate"]
 

@@ -9,7 +9,8 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
-from plentropy.columns import as_category, column, is_missing, is_ordered, is_timestamp
+from plentropy._core.columns import as_category, column, is_missing, is_ordered, is_timestamp
+from plentropy._core.limits import MAX_CLASSES
 from plentropy.errors import (
     DataError,
     LimitError,
@@ -23,7 +24,7 @@ from plentropy.features.binning import Bins, count_by_bin
 from plentropy.features.layout import SCHEMA, category_bins, range_bins
 from plentropy.grow.build import build
 from plentropy.grow.options import Options
-from plentropy.limits import MAX_CLASSES
+from plentropy.io.sources import Data, scan
 from plentropy.measures.counting import Coded
 from plentropy.measures.survey import Survey, kept_rows
 from plentropy.measures.tables import (
@@ -34,7 +35,6 @@ from plentropy.measures.tables import (
 )
 from plentropy.nodes.conditions import exact_threshold
 from plentropy.nodes.model import Node
-from plentropy.sources import Data, scan
 
 Direction: TypeAlias = Literal[1, -1, "auto"]
 

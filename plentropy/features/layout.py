@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from plentropy.columns import dtype_from_text, dtype_to_text, is_ordered
+from plentropy._core.columns import dtype_from_text, dtype_to_text, is_ordered
 from plentropy.errors import DataError, listing
 from plentropy.nodes.conditions import (
     Threshold,

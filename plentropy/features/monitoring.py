@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import polars as pl
 
-from plentropy.columns import names_of
+from plentropy._core.columns import names_of
 from plentropy.errors import DataError, require_columns
 from plentropy.features.binning import Bins, count_by_bin, dtypes_of, quantile_bins
 from plentropy.features.layout import MISSING, is_bins_table
+from plentropy.io.sources import Data, scan
 from plentropy.measures.distributions import js_divergence, kl_divergence, psi
 from plentropy.measures.survey import Survey, require_bins
 from plentropy.measures.tables import (
@@ -17,8 +18,7 @@ from plentropy.measures.tables import (
     group_schema,
     with_group_names,
 )
-from plentropy.score.inputs import checked
-from plentropy.sources import Data, scan
+from plentropy.predict.inputs import checked
 
 MEASURES = ("psi", "js_divergence", "kl_divergence", "reference_missing", "current_missing")
 OUTPUTS = pl.Schema(

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import polars as pl
 
-from plentropy.columns import is_ordered
+from plentropy._core.columns import is_ordered
+from plentropy._core.limits import MAX_CLASSES
 from plentropy.errors import OptionError, require_choice
-from plentropy.limits import MAX_CLASSES
+from plentropy.io.sources import Data, scan
 from plentropy.measures.counting import Coded, Question
 from plentropy.measures.dependence import dependence
 from plentropy.measures.survey import Survey, require_bins
@@ -20,7 +21,6 @@ from plentropy.measures.tables import (
     require_usable,
     with_group_names,
 )
-from plentropy.sources import Data, scan
 
 if TYPE_CHECKING:
     from distributed import Client

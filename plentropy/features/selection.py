@@ -8,11 +8,11 @@ import polars as pl
 
 from plentropy.errors import require_choice, require_whole
 from plentropy.features.ranking import TIED_DECIMALS, Task, check_target, question_about
+from plentropy.io.sources import Data, scan
 from plentropy.measures.counting import Coded, Question
 from plentropy.measures.dependence import dependence
 from plentropy.measures.survey import Survey
 from plentropy.measures.tables import Names, chosen_columns, given_names
-from plentropy.sources import Data, scan
 
 OUTPUTS = pl.Schema({"feature": pl.String(), "score": pl.Float64(), "adjusted_gain": pl.Float64()})
 

@@ -6,10 +6,10 @@ import math
 
 import polars as pl
 
+from plentropy._core.series import filled, indices, larger, taken, where
 from plentropy.grow.cuts import group_best
 from plentropy.grow.level import Lanes
 from plentropy.grow.policies import ByGain
-from plentropy.series import filled, indices, larger, taken, where
 
 SLACK = 3
 """Tolerances by which the bar is lowered, as a cut may tie in its lane, and that in its node."""

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 import polars as pl
 
+from plentropy._core.series import expanded, indices, outer, stacked, where
 from plentropy.grow import counting
 from plentropy.grow.bar import Bar
 from plentropy.grow.binning import Binning, BinTables
@@ -23,7 +24,6 @@ from plentropy.grow.siblings import LevelCounts
 from plentropy.grow.stores.memory import Part, Store
 from plentropy.grow.tally import Tally, added, as_tally
 from plentropy.measures.formulas import summed
-from plentropy.series import expanded, indices, outer, stacked, where
 
 DENSE_CATEGORIES = 256
 TABLE_CELLS = 1 << 20

@@ -10,11 +10,7 @@ from typing import Literal
 
 import polars as pl
 
-from plentropy.bins import Grid
-from plentropy.grow.problem import Problem
-from plentropy.grow.survey import DISTINCT_CAP, Survey
-from plentropy.parallel import in_threads
-from plentropy.series import (
+from plentropy._core.series import (
     TRUE,
     changes,
     filled,
@@ -26,6 +22,10 @@ from plentropy.series import (
     starts_of_runs,
     unique,
 )
+from plentropy._core.threads import in_threads
+from plentropy.bins import Grid
+from plentropy.grow.problem import Problem
+from plentropy.grow.survey import DISTINCT_CAP, Survey
 
 COARSE_BINS = 126
 EXACT_BINS = 256

@@ -8,6 +8,8 @@ from operator import call
 
 import polars as pl
 
+from plentropy._core.series import indices, narrowed, replaced, stacked, starts_of_runs
+from plentropy._core.threads import in_threads
 from plentropy.grow.bar import Bar
 from plentropy.grow.categories import search_categories
 from plentropy.grow.category_counts import CategoryKeys
@@ -19,8 +21,6 @@ from plentropy.grow.ranks import Ranks
 from plentropy.grow.sweep import sweep
 from plentropy.grow.tally import as_tally
 from plentropy.grow.totals import class_histogram, measures_of
-from plentropy.parallel import in_threads
-from plentropy.series import indices, narrowed, replaced, stacked, starts_of_runs
 
 BLOCK_VALUES = 1 << 19
 """Work is cut into blocks of about this many values, which stay in the cache."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import polars as pl
 
+from plentropy._core.series import filled, where
 from plentropy.grow.level import Lanes
 from plentropy.grow.tally import COUNT_ENTROPY, Tally
 from plentropy.measures.formulas import TINY, Criterion, summed
-from plentropy.series import filled, where
 
 
 def could_reach(

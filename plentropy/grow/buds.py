@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from plentropy._core.series import floats
 from plentropy.grow.entries import select
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import Part, Store
@@ -16,7 +17,6 @@ from plentropy.grow.tally import added, sparse
 from plentropy.grow.totals import count_slots, measures_of, weight_of
 from plentropy.measures.formulas import ENTROPY
 from plentropy.nodes.model import Node
-from plentropy.series import floats
 
 ROUNDING = 1e-12
 

@@ -6,6 +6,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from plentropy._core.progress import progress
 from plentropy.grow.answers import set_answers
 from plentropy.grow.branches import attach_tests
 from plentropy.grow.buds import Bud
@@ -16,11 +17,10 @@ from plentropy.grow.options import Options
 from plentropy.grow.price import prune_unpaid
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.loading import Resources, loaded
+from plentropy.io.sources import Data
 from plentropy.nodes.model import breadth_first, to_table
 from plentropy.nodes.pruning import limit_leaves, record_complexities
 from plentropy.nodes.schema import NodeTable
-from plentropy.progress import progress
-from plentropy.sources import Data
 
 
 @contextmanager

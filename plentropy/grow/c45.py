@@ -8,6 +8,7 @@ from statistics import NormalDist
 
 import polars as pl
 
+from plentropy._core.series import expanded, replaced
 from plentropy.grow.buds import Bud, describe
 from plentropy.grow.entries import spans
 from plentropy.grow.loop import divide
@@ -15,7 +16,6 @@ from plentropy.grow.sorted_search import SortedSearch
 from plentropy.measures.formulas import C45_EPSILON
 from plentropy.nodes.conditions import as_float32
 from plentropy.nodes.model import breadth_first
-from plentropy.series import expanded, replaced
 
 COLLAPSE_SLACK = 1e-3
 PRUNING_SLACK = 0.1 + C45_EPSILON

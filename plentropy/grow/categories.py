@@ -6,13 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from plentropy.grow.category_counts import Counts
-from plentropy.grow.cuts import Found, SideTerms, as_best, best_cuts, score_cuts
-from plentropy.grow.level import Lanes
-from plentropy.grow.ranks import ranked
-from plentropy.grow.tally import Tally
-from plentropy.measures.formulas import C45_EPSILON, ENTROPY
-from plentropy.series import (
+from plentropy._core.series import (
     changes,
     filled,
     indices,
@@ -27,6 +21,12 @@ from plentropy.series import (
     starts_of_runs,
     where,
 )
+from plentropy.grow.category_counts import Counts
+from plentropy.grow.cuts import Found, SideTerms, as_best, best_cuts, score_cuts
+from plentropy.grow.level import Lanes
+from plentropy.grow.ranks import ranked
+from plentropy.grow.tally import Tally
+from plentropy.measures.formulas import C45_EPSILON, ENTROPY
 
 EXHAUSTIVE_CATEGORIES = 10
 SUBSET_CELLS = 2_000_000

@@ -6,12 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.grow.class_cells import ClassCells
-from plentropy.grow.level import Lanes, Level
-from plentropy.grow.tally import Tally, as_tally, sparse
-from plentropy.grow.totals import class_histogram, measures_of
-from plentropy.measures.histogram import count_by
-from plentropy.series import (
+from plentropy._core.series import (
     indices,
     narrowed,
     ordering,
@@ -21,6 +16,11 @@ from plentropy.series import (
     taken,
     where,
 )
+from plentropy.grow.class_cells import ClassCells
+from plentropy.grow.level import Lanes, Level
+from plentropy.grow.tally import Tally, as_tally, sparse
+from plentropy.grow.totals import class_histogram, measures_of
+from plentropy.measures.histogram import count_by
 
 DENSE_CLASSES = 12
 """With more, a tally has no column per class, and `ClassCells` stand in."""

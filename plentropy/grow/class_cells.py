@@ -6,10 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.grow.cuts import SideTerms
-from plentropy.grow.sweep import class_by_class
-from plentropy.measures.formulas import Criterion
-from plentropy.series import (
+from plentropy._core.series import (
     filled,
     group_starts,
     indices,
@@ -22,6 +19,9 @@ from plentropy.series import (
     starts_of_runs,
     where,
 )
+from plentropy.grow.cuts import SideTerms
+from plentropy.grow.sweep import class_by_class
+from plentropy.measures.formulas import Criterion
 
 
 @dataclass

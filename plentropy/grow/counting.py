@@ -10,11 +10,11 @@ from operator import itemgetter, methodcaller
 
 import polars as pl
 
+from plentropy._core.series import GONE, expanded, filled, indices, taken
 from plentropy.grow.entries import select
 from plentropy.grow.stores.memory import Part
 from plentropy.grow.totals import measures_of
 from plentropy.measures import joint
-from plentropy.series import GONE, expanded, filled, indices, taken
 
 FILTERED_SHARE = 16
 """From one row in this many, a filter reads a column faster than a gather."""

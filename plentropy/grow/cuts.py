@@ -7,10 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.grow.level import Lanes
-from plentropy.grow.tally import Tally
-from plentropy.measures.formulas import TIE
-from plentropy.series import (
+from plentropy._core.series import (
     TRUE,
     changes,
     filled,
@@ -21,6 +18,9 @@ from plentropy.series import (
     taken,
     where,
 )
+from plentropy.grow.level import Lanes
+from plentropy.grow.tally import Tally
+from plentropy.measures.formulas import TIE
 
 RANKS = 2**32
 """The position of an ordered feature's best cut packs two numbers, the first × RANKS."""

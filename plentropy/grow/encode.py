@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from plentropy._core.series import filled, indices, largest
+from plentropy._core.threads import in_threads
 from plentropy.grow.binning import Binning
 from plentropy.grow.problem import Problem
 from plentropy.grow.survey import THREADED_ROWS, Batch
-from plentropy.parallel import in_threads
-from plentropy.series import filled, indices, largest
 
 
 @dataclass

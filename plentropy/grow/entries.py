@@ -12,9 +12,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from plentropy.errors import LimitError
-from plentropy.limits import MAX_FRACTIONS
-from plentropy.series import (
+from plentropy._core.limits import MAX_FRACTIONS
+from plentropy._core.series import (
     filled,
     indices,
     ordering,
@@ -23,6 +22,7 @@ from plentropy.series import (
     taken,
     where,
 )
+from plentropy.errors import LimitError
 
 SLICED_ROWS = 4_000
 """Nodes this large on average are quicker to slice out than to mask."""

@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 from functools import partial
 
+from plentropy._core.progress import silent
 from plentropy.grow import c45
 from plentropy.grow.batches import batch_ranges
 from plentropy.grow.binned_search import BinnedSearch
@@ -21,7 +22,6 @@ from plentropy.grow.routing import BinnedRouter
 from plentropy.grow.sorted_search import SortedSearch
 from plentropy.grow.stores.memory import MemoryStore, Part, Store
 from plentropy.nodes.model import breadth_first
-from plentropy.progress import silent
 
 VALUES_PER_NODE = 16_000
 ROWS_PER_CLASS = 400

@@ -8,11 +8,11 @@ from functools import cached_property
 
 import polars as pl
 
+from plentropy._core.series import floats, indices, outer, stacked
 from plentropy.grow.buds import Bud, centres_of
 from plentropy.grow.problem import Problem
 from plentropy.grow.tally import Tally
 from plentropy.measures.formulas import C45_EPSILON, TIE
-from plentropy.series import floats, indices, outer, stacked
 
 FLOAT_NOISE = 1e-13
 HEAVIEST_CLASSES = 5

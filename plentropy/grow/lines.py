@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from plentropy._core.series import GONE, filled, indices, ordering, outer, stacked
 from plentropy.grow.batches import batch_ranges
 from plentropy.grow.ranks import Ranks
-from plentropy.series import GONE, filled, indices, ordering, outer, stacked
 
 
 @dataclass(slots=True)

@@ -8,6 +8,9 @@ from typing import Protocol
 
 import polars as pl
 
+from plentropy._core.limits import MAX_DEPTH
+from plentropy._core.progress import Report, silent
+from plentropy._core.series import replaced
 from plentropy.errors import LimitError
 from plentropy.grow.buds import Bud, Split, describe
 from plentropy.grow.entries import select, spread
@@ -15,11 +18,8 @@ from plentropy.grow.policies import may_split
 from plentropy.grow.price import discounted, is_paid, record_savings
 from plentropy.grow.problem import Problem
 from plentropy.grow.stores.memory import Part, Store
-from plentropy.limits import MAX_DEPTH
 from plentropy.measures.formulas import C45_EPSILON
 from plentropy.nodes.model import Node
-from plentropy.progress import Report, silent
-from plentropy.series import replaced
 
 Accept = Callable[[Node, Sequence[Node]], bool]
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from plentropy.columns import (
+from plentropy._core.columns import (
     as_category,
     column,
     is_category,
@@ -15,9 +15,9 @@ from plentropy.columns import (
     is_timestamp,
     names_of,
 )
+from plentropy._core.limits import MAX_FEATURES
 from plentropy.errors import ColumnError, LimitError, OptionError, listing, require_columns
 from plentropy.grow.options import Options
-from plentropy.limits import MAX_FEATURES
 from plentropy.nodes.schema import label_dtype
 
 

@@ -7,13 +7,13 @@ from itertools import pairwise
 
 import polars as pl
 
+from plentropy._core.series import filled, ordering, replaced, starts_of_runs, taken, where
 from plentropy.grow.buds import Bud, Split
 from plentropy.grow.cuts import Found, first_best
 from plentropy.grow.level import Level
 from plentropy.grow.price import PATIENCE, Ledger, base_price, discounted
 from plentropy.grow.problem import Problem
 from plentropy.measures.formulas import C45_EPSILON, ENTROPY, TIE, TINY
-from plentropy.series import filled, ordering, replaced, starts_of_runs, taken, where
 
 MANY_VALUED_SHARE = 0.3
 AVERAGE_SLACK = 1e-3

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from plentropy._core.series import floats
 from plentropy.grow.buds import Bud
 from plentropy.grow.level import Level
 from plentropy.grow.problem import Problem
 from plentropy.measures.formulas import BITS_PER_NAT, TINY
 from plentropy.nodes.model import breadth_first
-from plentropy.series import floats
 
 PATIENCE = 3
 """Unpaid splits in a row after which a branch stops growing."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from plentropy.columns import as_category
+from plentropy._core.columns import as_category
 from plentropy.errors import DataError, OptionError, listing
 from plentropy.grow.plan import Plan, ambiguous_task
 from plentropy.grow.survey import Survey

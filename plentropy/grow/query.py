@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
+from plentropy._core.series import filled, indices, replaced
+from plentropy._core.threads import in_threads
 from plentropy.grow.blocks import search
 from plentropy.grow.buds import Bud, Split, describe
 from plentropy.grow.cuts import Found
@@ -21,8 +23,6 @@ from plentropy.grow.ranks import Ranks
 from plentropy.grow.sorted_search import SortedSearch
 from plentropy.grow.stores.memory import MemoryStore, Part
 from plentropy.grow.survey import distinct_values, survey, usable
-from plentropy.parallel import on_this_thread
-from plentropy.series import filled, indices, replaced
 
 OUTCOME = "outcome"
 _CHOICE = pl.Schema(
@@ -51,8 +51,7 @@ def node_query(
     ]
 
     def scored(counts: pl.DataFrame) -> pl.DataFrame:
-        with on_this_thread():
-            return decide({name: counts[name][0].struct.unnest() for name in keys})
+        return in_threads(decide, [{name: counts[name][0].struct.unnest() for name in keys}])[0]
 
     return pl.concat(tables, how="horizontal").map_batches(scored, schema=schema)
 

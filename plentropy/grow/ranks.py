@@ -9,11 +9,7 @@ from itertools import chain, pairwise
 
 import polars as pl
 
-from plentropy.grow.buds import Split
-from plentropy.grow.cuts import RANKS
-from plentropy.grow.problem import Problem
-from plentropy.parallel import in_threads
-from plentropy.series import (
+from plentropy._core.series import (
     TRUE,
     changes,
     filled,
@@ -24,6 +20,10 @@ from plentropy.series import (
     stacked,
     where,
 )
+from plentropy._core.threads import in_threads
+from plentropy.grow.buds import Split
+from plentropy.grow.cuts import RANKS
+from plentropy.grow.problem import Problem
 
 RANKED_VALUES = 1 << 18
 """Short columns are ranked together, about this many values at a time."""

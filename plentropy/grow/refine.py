@@ -9,6 +9,18 @@ from typing import Any
 
 import polars as pl
 
+from plentropy._core.series import (
+    changes,
+    expanded,
+    group_starts,
+    indices,
+    narrowed,
+    ordering,
+    replaced,
+    stacked,
+    starts_of_runs,
+    where,
+)
 from plentropy.grow import scans
 from plentropy.grow.bar import Bar
 from plentropy.grow.binning import BinTables
@@ -21,18 +33,6 @@ from plentropy.grow.sweep import sweep
 from plentropy.grow.tally import Tally, as_tally
 from plentropy.grow.totals import measures_of
 from plentropy.measures.formulas import summed
-from plentropy.series import (
-    changes,
-    expanded,
-    group_starts,
-    indices,
-    narrowed,
-    ordering,
-    replaced,
-    stacked,
-    starts_of_runs,
-    where,
-)
 
 EDGE = RANKS - 1
 """A cut's position is the fine bin below it × RANKS + its rank inside, or + EDGE if after it."""

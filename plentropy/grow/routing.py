@@ -7,17 +7,17 @@ from typing import Any
 
 import polars as pl
 
-from plentropy.grow.buds import Split
-from plentropy.grow.entries import descend, select, spans
-from plentropy.grow.scans import THREADED_ROWS
-from plentropy.grow.stores.memory import Part, Store
-from plentropy.parallel import in_threads
-from plentropy.series import (
+from plentropy._core.series import (
     filled,
     largest,
     stacked,
     where,
 )
+from plentropy._core.threads import in_threads
+from plentropy.grow.buds import Split
+from plentropy.grow.entries import descend, select, spans
+from plentropy.grow.scans import THREADED_ROWS
+from plentropy.grow.stores.memory import Part, Store
 
 Neighbours = tuple[Any, Any]
 

@@ -8,12 +8,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from plentropy.grow.entries import spans
-from plentropy.grow.stores.memory import Part
-from plentropy.grow.totals import measures_of
-from plentropy.measures.histogram import histogram
-from plentropy.parallel import in_threads
-from plentropy.series import (
+from plentropy._core.series import (
     GONE,
     filled,
     indices,
@@ -24,6 +19,11 @@ from plentropy.series import (
     starts_of_runs,
     taken,
 )
+from plentropy._core.threads import in_threads
+from plentropy.grow.entries import spans
+from plentropy.grow.stores.memory import Part
+from plentropy.grow.totals import measures_of
+from plentropy.measures.histogram import histogram
 
 THREADED_ROWS = 50_000
 """Per node. Below it, threads wait for each other longer than they work."""

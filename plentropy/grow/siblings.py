@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from plentropy._core.series import stacked
 from plentropy.grow.buds import Bud
 from plentropy.grow.tally import Tally
-from plentropy.series import stacked
 
 KEPT_DIGITS = 1e-3
 """A float difference is trusted while the node keeps this share of the last counted cost."""

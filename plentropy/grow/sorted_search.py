@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from plentropy._core.series import indices, replaced, starts_of_runs
 from plentropy.grow import blocks
 from plentropy.grow.blocks import block_size, search_blocks, sortings
 from plentropy.grow.buds import Bud, Split
@@ -19,7 +20,6 @@ from plentropy.grow.policies import choose, policy_for
 from plentropy.grow.problem import Problem
 from plentropy.grow.ranks import Ranks
 from plentropy.grow.stores.memory import MemoryStore
-from plentropy.series import indices, replaced, starts_of_runs
 
 CARRIED_BRANCHES = 12
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from plentropy.columns import is_missing
+from plentropy._core.columns import is_missing
+from plentropy._core.limits import MAX_CATEGORIES, MAX_CLASSES
+from plentropy._core.series import may_hold_nan, unique
+from plentropy._core.threads import in_threads
 from plentropy.errors import DataError, LimitError
 from plentropy.grow.plan import Plan, ambiguous_task
-from plentropy.limits import MAX_CATEGORIES, MAX_CLASSES
 from plentropy.nodes.schema import label_dtype
-from plentropy.parallel import in_threads
-from plentropy.series import may_hold_nan, unique
 
 DISTINCT_CAP = 256
 """An ordered column's price stops rising here, so counting its values can stop too."""

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from plentropy.grow.cuts import SideTerms, score_cuts
-from plentropy.grow.level import Lanes
-from plentropy.grow.tally import Tally
-from plentropy.measures.formulas import Criterion, summed
-from plentropy.series import (
+from plentropy._core.series import (
     TRUE,
     changes,
     filled,
@@ -20,6 +16,10 @@ from plentropy.series import (
     starts_of_runs,
     where,
 )
+from plentropy.grow.cuts import SideTerms, score_cuts
+from plentropy.grow.level import Lanes
+from plentropy.grow.tally import Tally
+from plentropy.measures.formulas import Criterion, summed
 
 FEW_CLASSES = 5
 BOUNDARY_ROWS = 20_000

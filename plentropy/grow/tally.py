@@ -9,9 +9,7 @@ from functools import cache
 
 import polars as pl
 
-from plentropy.measures.formulas import ENTROPY, Amount, Criterion, Entropy, summed
-from plentropy.measures.histogram import count_by
-from plentropy.series import (
+from plentropy._core.series import (
     filled,
     indices,
     largest,
@@ -21,6 +19,8 @@ from plentropy.series import (
     stacked,
     starts_of_runs,
 )
+from plentropy.measures.formulas import ENTROPY, Amount, Criterion, Entropy, summed
+from plentropy.measures.histogram import count_by
 
 LOOKED_UP = 1 << 18
 SHORT = 4_096

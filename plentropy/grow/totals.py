@@ -6,8 +6,8 @@ from itertools import pairwise, product
 
 import polars as pl
 
+from plentropy._core.series import starts_of_runs
 from plentropy.measures.histogram import count_by, histogram
-from plentropy.series import starts_of_runs
 
 SLICED_ROWS = 1_000
 """From this many rows per node and class, summing slices is quicker than a group-by."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from plentropy.columns import nan_as_null
+from plentropy._core.columns import nan_as_null
 from plentropy.measures.formulas import ENTROPY, GINI, TINY, Criterion
 from plentropy.measures.labels import (
     Column,

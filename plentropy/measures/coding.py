@@ -10,13 +10,13 @@ from typing import Any
 
 import polars as pl
 
-from plentropy.columns import column as column_named
-from plentropy.columns import nan_as_null
+from plentropy._core.columns import column as column_named
+from plentropy._core.columns import nan_as_null
 from plentropy.errors import DataError, listing, require_columns
+from plentropy.io.sources import Data, scan
 from plentropy.measures.distributions import entropy_of_counts
 from plentropy.measures.labels import nonzero, snapped
 from plentropy.measures.tables import require_usable
-from plentropy.sources import Data, scan
 
 
 class Code:

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from plentropy._core.columns import as_category, column, is_ordered, nan_as_null
+from plentropy._core.limits import MAX_CATEGORIES
+from plentropy._core.series import expanded, filled, largest
+from plentropy._core.threads import in_threads
 from plentropy.bins import Grid, bin_numbers, comparable
-from plentropy.columns import as_category, column, is_ordered, nan_as_null
 from plentropy.errors import LimitError
-from plentropy.limits import MAX_CATEGORIES
 from plentropy.measures.joint import Block, count_columns
 from plentropy.measures.tables import as_group_keys, group_keys
-from plentropy.parallel import in_threads
-from plentropy.series import expanded, filled, largest
 
 BATCH_CELLS = 16_000_000
 LEAST_BATCH_ROWS = 10_000

@@ -1,4 +1,4 @@
-"""The impurity formulas, each written once, for expressions and for Series alike.
+"""The impurity formulas, each written once, for expressions and for arrays alike.
 
 A set of rows has a *cost*: its weight times its impurity. Every cost is a function of the set's
 weight and of one sum, over its classes, of a *term* of each class's total. That form lets the
@@ -11,13 +11,17 @@ import math
 from collections.abc import Iterable
 from functools import reduce
 from operator import add
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import polars as pl
 
-Amount = TypeVar("Amount", pl.Expr, pl.Series)
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Amount = TypeVar("Amount", pl.Expr, pl.Series, "NDArray[np.float64]")
 """Float64 values. Cast counts first: UInt32 sums and products wrap silently."""
-Addend = TypeVar("Addend", pl.Expr, pl.Series, pl.DataFrame)
+Addend = TypeVar("Addend", pl.Expr, pl.Series, pl.DataFrame, "NDArray[np.float64]")
 
 BITS_PER_NAT = 1 / math.log(2)
 TINY = 1e-300
@@ -27,6 +31,17 @@ TIE = 1e-9
 """Scores within this share of their scale are tied, since float sums vary from run to run."""
 C45_EPSILON = 1e-6
 """C4.5 has a tolerance of its own, which is Weka's."""
+
+
+def x_log_y(x: Amount, y: Amount) -> Amount:
+    """x · ln y, which is 0 where x is."""
+    if isinstance(x, pl.Expr | pl.Series):
+        return x.x_log_y(y)
+    import numpy as np
+
+    # A total found by subtraction can fall just below zero.
+    product: NDArray[np.float64] = x * np.log(np.maximum(y, TINY))
+    return product
 
 
 class Criterion(Protocol):
@@ -45,7 +60,7 @@ class Entropy:
     name = "entropy"
 
     def term(self, total: Amount) -> Amount:
-        return total.x_log_y(total)
+        return x_log_y(total, total)
 
     def cost(self, weight: Amount, terms: Amount) -> Amount:
         return (self.term(weight) - terms) * BITS_PER_NAT

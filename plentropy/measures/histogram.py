@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from plentropy.series import filled, largest, narrowed, run_lengths, starts_of_runs, where
+from plentropy._core.series import filled, largest, narrowed, run_lengths, starts_of_runs, where
 
 STREAMING_ROWS = 100_000
 SPARE_KEYS = 4_096

@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeVar
 
 import polars as pl
 
+from plentropy._core.series import indices, outer
+from plentropy._core.threads import in_threads
 from plentropy.measures.histogram import histogram
-from plentropy.parallel import in_threads
-from plentropy.series import indices, outer
 
 JOINT_CELLS = 1 << 15
 ROWS_PER_JOINT_CELL = 3

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from plentropy.columns import column, nan_as_null
+from plentropy._core.columns import column, nan_as_null
 from plentropy.errors import OptionError
 from plentropy.measures.formulas import BITS_PER_NAT, ENTROPY, cost_of_totals
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import polars as pl
 
+from plentropy.io.sources import Data, scan
 from plentropy.measures.counting import Question
 from plentropy.measures.dependence import dependence
 from plentropy.measures.survey import Survey, require_bins
 from plentropy.measures.tables import Names, chosen_columns, given_names
-from plentropy.sources import Data, scan
 
 
 def mutual_information_matrix(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-from plentropy.columns import column, nan_as_null
+from plentropy._core.columns import column, nan_as_null
+from plentropy.io.sources import Data, scan
 from plentropy.measures.formulas import ENTROPY
 from plentropy.measures.joint import bundled
 from plentropy.measures.labels import nonzero, ratio, snapped
@@ -16,7 +17,6 @@ from plentropy.measures.tables import (
     group_schema,
     with_group_names,
 )
-from plentropy.sources import Data, scan
 
 OUTPUTS = pl.Schema(
     {

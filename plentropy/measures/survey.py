@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 import polars as pl
 
+from plentropy._core.columns import column, is_missing, is_ordered
+from plentropy._core.threads import in_threads
 from plentropy.bins import MAX_BINS, MOST_CODES, Sketch, comparable, default_bins
-from plentropy.cluster import map_partitions
-from plentropy.columns import column, is_missing, is_ordered
 from plentropy.errors import ColumnError, DataError, require_whole
+from plentropy.io.cluster import map_partitions
+from plentropy.io.partitions import is_columnar_files, partitions
+from plentropy.io.sources import Data
 from plentropy.measures.counting import THREADED_ROWS, Coded, Question, added, batches, count
-from plentropy.parallel import in_threads
-from plentropy.partitions import is_columnar_files, partitions
-from plentropy.sources import Data
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import polars as pl
 
-from plentropy.columns import column, is_category, is_ordered, names_of
+from plentropy._core.columns import column, is_category, is_ordered, names_of
+from plentropy._core.limits import MAX_FEATURES
 from plentropy.errors import ColumnError, LimitError, listing, require_columns
-from plentropy.limits import MAX_FEATURES
 
 Names: TypeAlias = str | Iterable[str] | None
 

@@ -7,11 +7,11 @@ import os
 import polars as pl
 
 from plentropy.errors import DataError, TreeFormatError
+from plentropy.io.outputs import replacing
+from plentropy.io.sources import Data, files, scan
 from plentropy.nodes.retype import require_node_columns
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.validate import validated
-from plentropy.outputs import replacing
-from plentropy.sources import Data, files, scan
 
 
 def write(table: NodeTable, path: str | os.PathLike[str]) -> None:

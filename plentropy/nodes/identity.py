@@ -8,7 +8,7 @@ import math
 
 import polars as pl
 
-from plentropy.columns import dtype_to_text
+from plentropy._core.columns import dtype_to_text
 from plentropy.nodes.schema import NodeTable
 
 SHARE_STEP = 2.0**-20

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from plentropy.columns import dtype_to_text
+from plentropy._core.columns import dtype_to_text
 from plentropy.measures.formulas import TIE, Criterion
 from plentropy.nodes.conditions import Condition, exact_threshold, in_words, stored_threshold
 from plentropy.nodes.schema import FORMAT_VERSION, Header, NodeTable, node_schema

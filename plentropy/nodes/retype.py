@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from plentropy.columns import dtype_from_text
+from plentropy._core.columns import dtype_from_text
 from plentropy.errors import TreeFormatError, listing
 from plentropy.nodes.schema import FORMAT_VERSION, label_dtype, node_schema
 

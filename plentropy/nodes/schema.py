@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from plentropy.columns import dtype_from_text
+from plentropy._core.columns import dtype_from_text
 from plentropy.measures.formulas import C45_EPSILON, TIE
 
 FORMAT_VERSION = 1

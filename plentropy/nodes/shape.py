@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from plentropy._core.roles import class_names
+from plentropy._core.series import indices
 from plentropy.errors import OptionError, listing
 from plentropy.nodes.conditions import Condition, exact_threshold
 from plentropy.nodes.schema import Header, NodeTable
-from plentropy.series import indices
 
 
 def parent_positions(nodes: pl.DataFrame) -> pl.Series:
@@ -27,13 +28,6 @@ def conditions_of(table: NodeTable) -> list[Condition]:
         Condition(feature, table.features[feature], operator, exact_threshold(cut, exact), *rest)
         for feature, operator, cut, exact, *rest in tests.iter_rows()
     ]
-
-
-def class_names(classes: pl.Series) -> list[str]:
-    """The labels as text, which is how probabilities are named."""
-    if isinstance(classes.dtype, pl.Duration | pl.Time):
-        return classes.dt.to_string().to_list()
-    return classes.cast(pl.String).to_list()
 
 
 def require_classes(header: Header) -> pl.Series:

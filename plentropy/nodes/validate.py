@@ -6,9 +6,10 @@ import json
 
 import polars as pl
 
-from plentropy.columns import is_category, is_ordered
+from plentropy._core.columns import is_category, is_ordered
+from plentropy._core.limits import MAX_CLASSES, MAX_DEPTH
+from plentropy._core.series import indices
 from plentropy.errors import LimitError, TreeFormatError, listing
-from plentropy.limits import MAX_CLASSES, MAX_DEPTH
 from plentropy.measures.formulas import TIE
 from plentropy.nodes.conditions import in_words
 from plentropy.nodes.retype import parsed_dtype, retyped
@@ -24,7 +25,6 @@ from plentropy.nodes.schema import (
     NodeTable,
 )
 from plentropy.nodes.shape import conditions_of, parent_positions
-from plentropy.series import indices
 
 PROBABILITY_SLACK = 1e-6
 _OF_SPLITS = ("gain", "split_missing", "training_missing", "complexity")

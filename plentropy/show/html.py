@@ -9,10 +9,10 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
+from plentropy.io.sources import Data
 from plentropy.nodes.schema import NodeTable
 from plentropy.show.page_model import page_model
 from plentropy.show.text import size_in_words, title
-from plentropy.sources import Data
 
 SCRIPTS = ("parts.js", "details.js", "tree.js", "charts.js")
 

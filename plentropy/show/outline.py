@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from plentropy._core.roles import class_names
 from plentropy.errors import require_whole
 from plentropy.nodes.schema import NodeTable
-from plentropy.nodes.shape import class_names, parent_positions
+from plentropy.nodes.shape import parent_positions
 from plentropy.show.words import counted, name_text, number, printable
 
 MIXED_CLASSES = 10

@@ -8,18 +8,18 @@ from typing import Any
 import polars as pl
 
 from plentropy.errors import ColumnError
+from plentropy.io.sources import Data
 from plentropy.nodes.importances import importances
 from plentropy.nodes.pruning import pruning_path
 from plentropy.nodes.rules import node_rules
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import conditions_of
-from plentropy.score.sql import require_distinct_features
-from plentropy.score.sql_conditions import condition_sql
 from plentropy.show.colours import OTHER, Palette
 from plentropy.show.outline import MIXED_CLASSES, Entry, Room, outline
 from plentropy.show.text import summary
 from plentropy.show.words import UNPRINTABLE, amount, counted, number, percent, printable
-from plentropy.sources import Data
+from plentropy.sql.conditions import condition_sql
+from plentropy.sql.query import require_distinct_features
 
 FIRST_SPLITS, BUSIEST_SPLITS = 15, 35
 COMPARED_COLUMNS = 10
@@ -118,7 +118,7 @@ def _alternatives(table: NodeTable, entries: list[Entry], data: Data | None) -> 
     if data is None or not splits:
         hint = "Make the page with data to see the splits that lost."
         return {"alternatives": {}, "noAlternatives": hint}
-    from plentropy.prune.alternatives import all_alternatives
+    from plentropy.revise.alternatives import all_alternatives
 
     busiest = heapq.nlargest(BUSIEST_SPLITS, splits[FIRST_SPLITS:], key=lambda entry: entry.rows)
     found = all_alternatives(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, column_or_1d
 
 from plentropy.errors import DataError
-from plentropy.sources import scan
+from plentropy.io.sources import scan
 
 Array: TypeAlias = NDArray[Any]
 

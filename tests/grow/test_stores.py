@@ -9,11 +9,12 @@ import polars as pl
 import pytest
 
 import plentropy as pe
-from plentropy import cluster, memory
+from plentropy._core import memory
 from plentropy.errors import DataError, LimitError
 from plentropy.grow import growers, loop
 from plentropy.grow.stores import loading
 from plentropy.grow.stores.disk import DiskStore
+from plentropy.io import cluster
 from tests.grow.oracle import assert_same_tree, random_table
 
 CASES = [

@@ -1,10 +1,9 @@
 """What `import plentropy` gives and loads."""
 
+import pkgutil
 import subprocess
 import sys
 from importlib.metadata import version
-
-import pytest
 
 import plentropy as pe
 
@@ -13,15 +12,10 @@ def run(code):
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
 
 
-@pytest.mark.parametrize(
-    "imports",
-    [
-        "import plentropy.score.expression; import plentropy as pe",
-        "import plentropy as pe; pe.score; from plentropy.score import expression",
-    ],
-)
-def test_score_is_the_function_in_any_import_order(imports):
-    run(f"{imports}; assert pe.score.__module__ == 'plentropy.scoring'")
+def test_no_module_is_shadowed_by_a_public_name():
+    modules = {module.name for module in pkgutil.iter_modules(pe.__path__)}
+    assert len(modules) > 10
+    assert not modules & set(pe.__all__)
 
 
 def test_importing_registers_the_namespaces_and_loads_nothing_heavy():

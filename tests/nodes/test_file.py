@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 import plentropy as pe
 from plentropy.errors import DataError, TreeFormatError
 from plentropy.nodes.conditions import Condition
-from tests.score.oracle import cut, node, random_tree, tree_of
+from tests.predict.oracle import cut, node, random_tree, tree_of
 
 HERE = Path(__file__).parent
 

@@ -8,7 +8,7 @@ from plentropy.nodes.conditions import Condition
 from plentropy.nodes.model import breadth_first
 from plentropy.nodes.rules import node_rules
 from plentropy.tree import table_of
-from tests.score.oracle import cut, node, pieces, random_rows, random_tree, text, tree_of
+from tests.predict.oracle import cut, node, pieces, random_rows, random_tree, text, tree_of
 
 
 def holds(term, row):

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from plentropy.errors import DataError, OptionError
-from plentropy.sources import Csv, scan
+from plentropy.io.sources import Csv, scan
 
 CLEAN = "region,code,size,day\nNA,007,1,2024-01-02\n欧洲,12,,2024-03-04\n,3,2.5,\n"
 TABLE = pl.DataFrame(

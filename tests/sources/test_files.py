@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from plentropy.errors import DataError
-from plentropy.sources import Csv, files, hive_columns, scan
+from plentropy.io.sources import Csv, files, hive_columns, scan
 
 TABLE = pl.DataFrame({"x": [1.5, None], "c": ["a", "007"], "day": [dt.date(2024, 1, 2), None]})
 WRITERS = {"parquet": "parquet", "csv": "csv", "feather": "ipc", "ndjson": "ndjson"}

@@ -17,7 +17,7 @@ import sqlglot
 
 from plentropy.errors import ColumnError, LimitError, OptionError
 from plentropy.nodes.conditions import Condition
-from plentropy.score.sql_warehouses import DIALECTS
+from plentropy.sql.dialects import DIALECTS
 from tests.sql.agreement import assert_scores
 from tests.sql.oracle import expected_scores
 from tests.sql.tables import LABELS, POOLS, node, random_table, random_tree, tree_of

@@ -12,7 +12,7 @@ import pytest
 from plentropy.errors import ColumnError, OptionError
 from plentropy.nodes.conditions import Condition
 from plentropy.nodes.model import from_table
-from plentropy.score.sql_conditions import condition_sql
+from plentropy.sql.conditions import condition_sql
 from plentropy.tree import table_of
 from tests.sql.agreement import agreed_scores, assert_scores, connection
 from tests.sql.oracle import expected_scores

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from plentropy.cluster import map_partitions
+from plentropy._core.memory import usable_bytes
 from plentropy.grow.binning import Binning, binnings
 from plentropy.grow.encode import Columns, encode
 from plentropy.grow.plan import Plan
 from plentropy.grow.problem import Problem, make_problem
 from plentropy.grow.stores.memory import Part, Result, joined, parked_rows
 from plentropy.grow.survey import Batch, merged, survey, usable
-from plentropy.memory import usable_bytes
-from plentropy.sources import Data
+from plentropy.io.cluster import map_partitions
+from plentropy.io.sources import Data
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -13,6 +13,8 @@ from typing import Any, overload
 import polars as pl
 import pyarrow as pa
 
+from plentropy._core.progress import Report
+from plentropy._core.threads import in_threads
 from plentropy.errors import DataError
 from plentropy.grow.binning import Binning, binnings
 from plentropy.grow.encode import Columns, entries_of, feature_values
@@ -20,8 +22,6 @@ from plentropy.grow.plan import Plan
 from plentropy.grow.problem import Problem, make_problem
 from plentropy.grow.stores.memory import Part, Result, joined, parked_rows
 from plentropy.grow.survey import Survey, merged, survey, usable
-from plentropy.parallel import in_threads
-from plentropy.progress import Report
 
 FINISHING_SHARE = 0.75
 """A batch is briefly held twice, as pieces and joined."""

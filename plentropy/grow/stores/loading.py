@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from plentropy._core.memory import usable_bytes
+from plentropy._core.progress import Report
 from plentropy.errors import LimitError, OptionError
 from plentropy.grow.binning import Binning, binnings
 from plentropy.grow.encode import encode
@@ -20,10 +22,8 @@ from plentropy.grow.plan import Plan, make_plan
 from plentropy.grow.problem import Problem, make_problem
 from plentropy.grow.stores.memory import MemoryStore, Part, PartitionedStore, Store
 from plentropy.grow.survey import survey, usable
-from plentropy.memory import usable_bytes
-from plentropy.partitions import known_height, partitions
-from plentropy.progress import Report
-from plentropy.sources import Data, scan
+from plentropy.io.partitions import known_height, partitions
+from plentropy.io.sources import Data, scan
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -12,9 +12,9 @@ from typing import Any, Protocol, TypeVar
 
 import polars as pl
 
+from plentropy._core.series import filled, largest, replaced, stacked, where
 from plentropy.grow.encode import Columns
 from plentropy.grow.entries import with_rows
-from plentropy.series import filled, largest, replaced, stacked, where
 
 Result = TypeVar("Result")
 

@@ -1,0 +1,1 @@
+"""Where data comes from and where results go. `sources` is the face."""

@@ -1,0 +1,1 @@
+"""Scoring a table of any size into a file or a folder."""

@@ -1,0 +1,54 @@
+"""A small tree as nested `when/then`, built from the same slots that the walk follows."""
+
+from __future__ import annotations
+
+from functools import reduce
+from operator import or_
+from weakref import WeakKeyDictionary
+
+import polars as pl
+
+from plentropy._core.series import indices
+from plentropy.predict.routes import ABSENT, BETWEEN, HIGH, LOW, ORDERED_SLOTS, Reading, Routes
+
+NATIVE_NODES = 160
+"""`when/then` evaluates every test for every row, so past this size the walk is quicker."""
+
+_BUILT: WeakKeyDictionary[Reading, pl.Expr | None] = WeakKeyDictionary()
+
+
+def node_positions(routes: Routes, reading: Reading) -> pl.Expr | None:
+    """The deepest node that holds each whole row. None where the walk serves better."""
+    if routes.size > NATIVE_NODES or routes.has_categories or reading.ranked:
+        return None
+    if reading not in _BUILT:
+        _BUILT[reading] = _when_then(routes, reading)
+    return _BUILT[reading]
+
+
+def _when_then(routes: Routes, reading: Reading) -> pl.Expr | None:
+    slots = indices(routes.size * ORDERED_SLOTS)
+    targets = routes.follow(slots // ORDERED_SLOTS, slots % ORDERED_SLOTS).to_list()
+    lows = reading.low.to_list()
+    highs = lows if reading.high is None else reading.high.to_list()
+    subtrees = [pl.lit(node, pl.UInt16) for node in range(routes.size)]
+    tested = False
+    for node, number in reversed(list(enumerate(routes.number_column))):
+        if number == len(reading.numbers):
+            continue
+        values, low, high = reading.numbers[number], lows[node], highs[node]
+        # Each test is false or null for a missing value, whose target therefore comes last.
+        tests = {LOW: values <= low}
+        if high != float("inf"):
+            tests[HIGH] = (values > high) & values.is_not_nan()
+        if high != low:
+            tests[BETWEEN] = (values > low) & (values <= high)
+        leads_to = targets[node * ORDERED_SLOTS : (node + 1) * ORDERED_SLOTS]
+        subtree = subtrees[leads_to[ABSENT]]
+        for target in dict.fromkeys(leads_to[outcome] for outcome in tests):
+            if target != leads_to[ABSENT]:
+                passes = reduce(or_, (tests[each] for each in tests if leads_to[each] == target))
+                subtree = pl.when(passes).then(subtrees[target]).otherwise(subtree)
+                tested |= node == 0
+        subtrees[node] = subtree
+    return subtrees[0].cast(pl.UInt32) if tested else None

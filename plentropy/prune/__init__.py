@@ -1,1 +1,0 @@
-"""Pruning and renewal that need data."""

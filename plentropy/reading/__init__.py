@@ -1,1 +1,0 @@
-"""Reading files: finding them, laying out a CSV, and typing its text. `sources` is the face."""

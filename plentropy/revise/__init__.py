@@ -1,0 +1,1 @@
+"""Whatever revisits a tree with data."""

@@ -1,1 +1,0 @@
-"""Scoring rows with a node table, in Polars and in SQL."""

@@ -1,0 +1,205 @@
+"""The join form: a query that reads its tests and answers from the node table.
+
+The node table is folded into one row of lists (`sql_model`), which is joined to every input row.
+Each row then walks down by list lookups. Unlike a join per level or a recursive CTE, this streams,
+keeps the rows' order, and is the same text for a tree of any size or depth.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from plentropy._core.columns import is_ordered
+from plentropy._core.roles import class_names
+from plentropy.nodes.schema import AMONG, EQUALS, NodeTable
+from plentropy.sql.conditions import Dialect, first_largest, ticks
+from plentropy.sql.model import model_sql
+from plentropy.sql.text import identifier, indented, let, relation, string, struct
+
+_DUCKDB = Dialect()
+_UNKNOWN_FEATURE = (
+    "The node table tests a column, or a dtype, that this query was not written for. "
+    "Load the table and write the query again."
+)
+_WRONG_DEPTH = "The node table is deeper than its depth column says. Load and save it to repair it."
+_OTHER_CLASSES = "The node table has other classes than this query. Write the query again."
+
+
+def join_sql(
+    tree: NodeTable,
+    table: str | Sequence[str],
+    nodes: str | Sequence[str],
+    outputs: Sequence[str],
+) -> str:
+    listed = set(tree.frame.filter(pl.col("operator").is_in([EQUALS, AMONG]))["feature"])
+    compared = set(tree.frame.filter(pl.col("threshold").is_not_null())["feature"])
+    texts = {
+        name: dtype
+        for name, dtype in tree.features.items()
+        if name in listed or not is_ordered(dtype)
+    }
+    numbers = {
+        name: dtype
+        for name, dtype in tree.features.items()
+        if name in compared or name not in texts
+    }
+    step = _Step(numbers, texts)
+    walk = f"list_reduce(model.levels, lambda here, level:\n{indented(step('here'))},\nmodel.root)"
+    scored = let("stop", walk, _answers(tree, outputs, step))
+    if texts:
+        scored = let("texts", _listed([_text(*each) for each in texts.items()]), scored)
+    if numbers:
+        scored = let("numbers", _listed([_number(*each) for each in numbers.items()]), scored)
+    # UNNEST spreads the struct into columns with no subquery, whose names the input might share.
+    columns = f"unnest([{scored}], max_depth := 2)" if outputs[1:] else f"{scored} AS prediction"
+    return (
+        f"SELECT input.{_DUCKDB.input_columns(outputs)},\n{indented(columns)}\n"
+        f"FROM {relation(table)} AS input\n"
+        f"CROSS JOIN (\n{indented(model_sql(relation(nodes), numbers, texts))}\n) AS model"
+    )
+
+
+def _listed(values: Sequence[str]) -> str:
+    return "[\n" + ",\n".join(map(indented, values)) + "\n]"
+
+
+def _column(name: str) -> str:
+    return f"input.{identifier(name)}"
+
+
+def _text(name: str, dtype: pl.DataType) -> str:
+    return _DUCKDB.category_text(_column(name), dtype)
+
+
+def _number(name: str, dtype: pl.DataType) -> str:
+    """The value as a double, null if it is missing."""
+    column = _column(name)
+    value = ticks(column, dtype) if dtype.is_temporal() else _DUCKDB.whole_number(column, dtype)
+    guard = _DUCKDB.nan_guard(column, dtype)
+    double = f"CAST({value} AS DOUBLE)"
+    return f"CASE WHEN {guard} THEN {double} END" if guard else double
+
+
+def _units(name: str, dtype: pl.DataType) -> str:
+    """The value as an exact count of its smallest step; null where doubles must decide."""
+    column = _column(name)
+    if dtype.is_temporal():
+        return f"CAST({ticks(column, dtype)} AS HUGEINT)"
+    if isinstance(dtype, pl.Decimal):
+        digits = f"CAST(TRY_CAST({column} AS DECIMAL(38, {dtype.scale})) AS VARCHAR)"
+        return f"CAST(replace({digits}, '.', '') AS HUGEINT)"
+    return f"TRY_CAST({_DUCKDB.whole_number(column, dtype)} AS HUGEINT)"
+
+
+class _Step:
+    """Writes the move from one place in the model to the next."""
+
+    def __init__(self, numbers: dict[str, pl.DataType], texts: dict[str, pl.DataType]) -> None:
+        self._numbers, self._texts = numbers, texts
+
+    def __call__(self, here: str) -> str:
+        slot, clauses = f"model.slot[{here}]", [f"WHEN {here} < 0 THEN {here}"]
+        if self._numbers:
+            side = f"coalesce(CAST(numbers[{slot}] <= model.cut[{here}] AS BIGINT), 2)"
+            clauses.append(
+                f"WHEN {here} <= model.last_cut THEN\n  model.sides[3 * {here} - {side}]"
+            )
+            clauses.append(f"WHEN {here} <= model.last_fine_cut THEN\n{indented(self._fine(here))}")
+        if self._texts:
+            text, first = f"texts[{slot}]", f"model.first_bucket[{here}]"
+            hashed = f"{first} + CAST(hash({text}) % model.bucket_count[{here}] AS BIGINT)"
+            unlisted = f"model.sides[3 * {here} - CASE WHEN {text} IS NULL THEN 2 ELSE 0 END]"
+            clauses += [
+                f"WHEN {here} <= model.{last} THEN coalesce(\n"
+                f"  model.buckets[{bucket}][{text}],\n  {unlisted})"
+                for last, bucket in (("last_short_list", first), ("last_long_list", hashed))
+            ]
+        clauses.append(f"ELSE error({string(_UNKNOWN_FEATURE)})")
+        return "CASE\n" + "\n".join(map(indented, clauses)) + "\nEND"
+
+    def _fine(self, here: str) -> str:
+        """The move for thresholds that doubles cannot hold, or that an edit has moved apart."""
+        slot, fine = f"model.slot[{here}]", f"model.fine[{here}]"
+        exact = [
+            f"WHEN {number} THEN {_units(name, dtype)}"
+            for number, (name, dtype) in enumerate(self._numbers.items(), start=1)
+            if not dtype.is_float()
+        ]
+        value = f"numbers[{slot}]"
+        side = "\n".join(
+            [
+                "CASE",
+                f"  WHEN {value} IS NULL THEN 2",
+                f"  WHEN coalesce(units <= {fine}.low_units, {value} <= {fine}.low) THEN 1",
+                f"  WHEN coalesce(units > {fine}.high_units, {value} > {fine}.high) THEN 0",
+                "END",
+            ]
+        )
+        units = f"CASE {slot}\n" + "\n".join(map(indented, exact)) + "\nEND"
+        side = let("units", units if exact else "CAST(NULL AS HUGEINT)", side)
+        return f"coalesce(model.sides[3 * {here} - {side}], -{here})"
+
+
+def _answers(tree: NodeTable, outputs: Sequence[str], step: _Step) -> str:
+    """The outputs for a row whose walk ended at `stop`."""
+    header = tree.header
+    if header.classes is None:
+        own, blended = "model.prediction[-stop]", f"{_blend(step)}[1]"
+    else:
+        scores = "list_transform(blend, lambda share, k: share * model.class_weights[k])"
+        own, blended = (
+            "model.prediction[-stop]",
+            f"model.classes[{first_largest(scores, 'model.tie')}]",
+        )
+        if "probability" not in outputs:
+            blended = let("blend", _blend(step), blended)
+    prediction = (
+        f"CASE\n  WHEN stop > 0 THEN error({string(_WRONG_DEPTH)})\n"
+        f"  WHEN stop >= -model.size THEN {own}\n{indented(f'ELSE {blended}')}\nEND"
+    )
+    if header.classes is None:
+        prediction = _DUCKDB.typed(prediction, header.prediction_dtype)
+    values = {"prediction": prediction}
+    if "probability" in outputs and header.classes is not None:
+        fields = [f"blend[{number + 1}]" for number in range(len(header.classes))]
+        values["probability"] = struct(class_names(header.classes), fields)
+    if "node_id" in outputs:
+        values["node_id"] = "model.node_id[(-stop - 1) % model.size + 1]"
+    if len(values) == 1:
+        return prediction
+    answers = struct(list(values), list(values.values()))
+    if "probability" not in outputs or header.classes is None:
+        return answers
+    classes = ", ".join(_DUCKDB.literals(header.classes))
+    blend = (
+        f"CASE\n  WHEN model.classes <> [{classes}] THEN error({string(_OTHER_CLASSES)})\n"
+        f"  WHEN stop >= -model.size THEN model.answer[-stop]\n"
+        f"{indented(f'ELSE {_blend(step)}')}\nEND"
+    )
+    return let("blend", blend, answers)
+
+
+def _blend(step: _Step) -> str:
+    """Follow each piece of a spread row to its end, and average the answers there."""
+    # With a dot, DuckDB would look for the field in an input column called piece.
+    parts = (
+        "CASE WHEN piece['place'] < -model.size THEN model.spread[-piece['place'] - model.size]\n"
+        "  ELSE [{place: piece['place'], share: 1e0}] END"
+    )
+    onward = step("part['place']")
+    moved = f"{{share: piece['share'] * part['share'], place: {onward}}}"
+    each = f"list_transform({parts}, lambda part:\n{indented(moved)})"
+    level = f"flatten(list_transform(pieces, lambda piece:\n{indented(each)}))"
+    ends = (
+        f"list_reduce(model.levels, lambda pieces, level:\n{indented(level)},\n"
+        "[{share: 1e0, place: stop}])"
+    )
+    value = (
+        "CASE WHEN piece['place'] BETWEEN -model.size AND 0\n"
+        "  THEN model.answer[-piece['place']][k]\n"
+        f"  ELSE error({string(_WRONG_DEPTH)}) END"
+    )
+    total = f"list_sum(list_transform(ends, lambda piece: piece['share'] * {value}))"
+    return let("ends", ends, f"list_transform(model.positions, lambda k:\n{indented(total)})")
