@@ -42,7 +42,9 @@ def run_numbers(bounds: Ints) -> Ints:
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """`range(start, start + length)` for each pair, end to end."""
     bounds = bounds_of(lengths)
-    return (starts - bounds[:-1]).repeat(lengths) + np.arange(bounds[-1])
+    positions = (starts - bounds[:-1]).repeat(lengths)
+    positions += np.arange(bounds[-1])
+    return positions
 
 
 def batches(sizes: Array, room: float) -> Iterator[slice]:
