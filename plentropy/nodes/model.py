@@ -89,6 +89,8 @@ def to_table(root: Node, header: Header) -> NodeTable:
         "target": header.target,
         "target_dtype": dtype_to_text(header.target_dtype),
         "format_version": FORMAT_VERSION,
+        "tree": 0,
+        **dict.fromkeys(("mean", "quantiles", "forced", "score", "positive", "cutoff", "costs")),
     }
     on_root = {
         "class_weights": header.class_weights,

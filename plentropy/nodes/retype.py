@@ -11,6 +11,7 @@ from plentropy.errors import TreeFormatError, listing
 from plentropy.nodes.schema import FORMAT_VERSION, label_dtype, node_schema
 
 OPTIONAL = ("depth", "is_leaf", "condition", "split_feature", "gain", "complexity", "summary")
+OPTIONAL += ("mean", "quantiles", "forced", "tree", "score", "positive", "cutoff", "costs")
 """Columns that are derived again, or that no score depends on."""
 
 

@@ -15,7 +15,9 @@ import polars as pl
 from plentropy._core.columns import dtype_from_text
 from plentropy.measures.formulas import C45_EPSILON, TIE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+QUANTILE_LEVELS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99)
 
 AT_MOST, ABOVE = "<=", ">"
 EQUALS, AMONG = "=", "in"
@@ -61,11 +63,22 @@ def node_schema(label: pl.DataType) -> pl.Schema:
             "classes": pl.List(label),
             "class_totals": pl.List(pl.Float64),
             "probabilities": pl.List(pl.Float64),
+            # The next two are null for classes. `prediction` may be shrunk, and `mean` is not.
+            "mean": pl.Float64(),
+            "quantiles": pl.List(pl.Float64),
+            # Whether this node's split was imposed, and so is never pruned.
+            "forced": pl.Boolean(),
+            # In a sum, tree 0 is one node that holds the base. `score` is null in a lone tree.
+            "tree": pl.Int64(),
+            "score": pl.List(pl.Float64),
             "target": pl.String(),
             "target_dtype": pl.String(),
             "format_version": pl.Int64(),
-            # The last three are set on the root only.
+            # The rest are set on the first row only.
             "class_weights": pl.List(pl.Float64),
+            "positive": label,
+            "cutoff": pl.Float64(),
+            "costs": pl.List(pl.List(pl.Float64)),
             "options": pl.String(),
             "summary": pl.String(),
         }
@@ -86,6 +99,12 @@ class Header:
     """The fit's options: algorithm, criterion, features (all that were offered), weight, ..."""
     summary: dict[str, Any] = field(default_factory=dict)
     """What the fit found: `rows`, `rows_left_out`, `columns_left_out`, `notes`."""
+    positive: int | None = None
+    """The position of the class that was named as the one to show."""
+    cutoff: float | None = None
+    """From this probability up, the label is the positive class."""
+    costs: list[list[float]] | None = None
+    """By actual and then predicted class. The label is the one of least expected cost."""
 
     @property
     def criterion(self) -> str:
@@ -113,14 +132,18 @@ class NodeTable:
     @cached_property
     def header(self) -> Header:
         root = self.frame.head(1)
-        weights = root["class_weights"][0]
+        weights, costs = root["class_weights"][0], root["costs"][0]
+        classes, positive = root["classes"][0], root["positive"]
         return Header(
             target=root["target"][0],
             target_dtype=dtype_from_text(root["target_dtype"][0]),
-            classes=root["classes"][0],
+            classes=classes,
             class_weights=None if weights is None else weights.to_list(),
             options=json.loads(root["options"][0] or "{}"),
             summary=json.loads(root["summary"][0] or "{}"),
+            positive=None if positive.has_nulls() else (classes == positive).arg_max(),
+            cutoff=root["cutoff"][0],
+            costs=None if costs is None else costs.to_list(),
         )
 
     @cached_property
