@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,8 @@ Flags: TypeAlias = NDArray[np.bool_]
 def bounds_of(lengths: Array | Sequence[int]) -> Ints:
     """Where each run of these lengths starts, and then their total."""
     bounds = np.zeros(len(lengths) + 1, np.intp)
-    np.add.accumulate(lengths, out=bounds[1:])
+    bounds[1:] = lengths
+    np.add.accumulate(bounds, out=bounds)
     return bounds
 
 
@@ -54,3 +55,92 @@ def batches(sizes: Array, room: float) -> Iterator[slice]:
         stop = int(ends.searchsorted(ends[start] - sizes[start] + room, "right"))
         yield slice(start, stop := max(stop, start + 1))
         start = stop
+
+
+def running(values: Array, bounds: Ints, order: Array | None = None) -> Array:
+    """Cumulative sums along the last axis that start again with each run. No run may be empty.
+
+    With `order`, of `values[order]`, where each row of `order` shuffles every run within itself.
+    Floats are summed as 62-bit integers in a unit fitted to their run. That is several times as
+    quick, and a light run after heavy ones keeps its digits.
+    """
+    starts, unit = bounds[:-1], None
+    if values.dtype.kind == "f":
+        reach = np.add.reduceat(np.abs(values), starts, axis=-1)
+        exponent = np.maximum(np.frexp(reach)[1] - 62, -1000)
+        unit = np.ldexp(1.0, exponent).repeat(run_lengths(bounds), axis=-1)
+        values = values / unit
+    sums = values.astype(np.int64)
+    totals = np.add.reduceat(sums, starts, axis=-1)
+    if order is not None:
+        sums = sums.take(order)
+    sums[..., starts[1:]] -= totals[..., :-1]
+    np.add.accumulate(sums, axis=-1, out=sums)
+    return sums if unit is None else sums * unit
+
+
+def stable_order(*keys: Array) -> Ints:
+    """Positions sorted by integer keys, the first one leading. Ties keep their order.
+
+    Packed with each position into one integer, keys sort in a third of `argsort`'s time.
+    """
+    length = len(keys[0])
+    if length < 400:
+        return np.lexsort(keys[::-1])
+    place_bits = length.bit_length()
+    room, order, positions = 64 - place_bits, None, np.arange(length, dtype=np.uint64)
+    words: list[tuple[Array, int]] = []
+    for key in reversed(keys):
+        digits = (key.astype(np.int64) - key.min()).view(np.uint64)
+        bits = int(digits.max()).bit_length()
+        if bits > room:
+            words.append((digits & np.uint64((1 << room) - 1), room))
+            digits, bits = digits >> np.uint64(room), bits - room
+        if words and words[-1][1] + bits <= room:
+            lesser, used = words.pop()
+            digits, bits = digits << np.uint64(used) | lesser, used + bits
+        words.append((digits, bits))
+    for word, _ in words:
+        packed = (word if order is None else word.take(order)) << np.uint64(place_bits)
+        packed |= positions
+        packed.sort()
+        step = (packed & np.uint64((1 << place_bits) - 1)).view(np.int64)
+        order = step if order is None else order.take(step)
+    assert order is not None
+    return order
+
+
+def numbered(keys: Ints, size: int) -> tuple[Ints, Ints]:
+    """The distinct keys, which lie below `size`, in order; and each key's place among them."""
+    if size <= 8 * len(keys) + 4_096:
+        occurs = np.zeros(size, bool)
+        occurs[keys] = True
+        distinct, places = occurs.nonzero()[0], np.empty(size, np.intp)
+        places[distinct] = np.arange(len(distinct))
+        return distinct, places.take(keys)
+    order = stable_order(keys)
+    ascending, places = keys.take(order), np.empty(len(keys), np.intp)
+    bounds = run_bounds(ascending)
+    places[order] = run_numbers(bounds)
+    return ascending.take(bounds[:-1]), places
+
+
+class Record:
+    """Base of the dataclasses that are tables: each field is an array with an item per last index."""
+
+    def __len__(self) -> int:
+        return int(next(iter(vars(self).values())).shape[-1])
+
+    def __getitem__(self, at: Array | slice) -> Self:
+        return type(self)(*[array[..., at] for array in vars(self).values()])
+
+    def __setitem__(self, at: Array | slice, other: Self) -> None:
+        for name, array in vars(self).items():
+            array[..., at] = getattr(other, name)
+
+    @classmethod
+    def joined(cls, records: Sequence[Self]) -> Self:
+        if len(records) == 1:
+            return records[0]
+        fields = zip(*(vars(record).values() for record in records), strict=True)
+        return cls(*[np.concatenate(arrays, axis=-1) for arrays in fields])

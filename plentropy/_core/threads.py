@@ -10,6 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -55,7 +56,7 @@ def in_threads(
             waiting.clear()  # After an error or Ctrl-C, the others stop too.
             _state.busy = False
 
-    helpers = [_pool(os.getpid()).submit(take_jobs) for _ in range(threads - 1)]
+    helpers = [_pool(os.getpid()).submit(copy_context().run, take_jobs) for _ in range(threads - 1)]
     try:
         take_jobs()
     finally:

@@ -1,1 +1,1 @@
-"""The tree builder."""
+"""The tree builder. docs/architecture.md has its glossary and a worked split."""

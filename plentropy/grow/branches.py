@@ -1,99 +1,118 @@
-"""From a chosen split to the tests that lead to its children."""
+"""From splits to the tests that lead to their children, as columns of the node table."""
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from decimal import Decimal
-from typing import Any
-
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from plentropy.grow.buds import Bud, Split
-from plentropy.grow.problem import Feature, Problem
-from plentropy.nodes.conditions import Condition, Threshold, as_float32
-from plentropy.nodes.model import first_largest
+from plentropy._core.arrays import Array, Flags, Floats, Ints, bounds_of, ranges, stable_order
+from plentropy._core.columns import dtype_to_text
+from plentropy.errors import DataError, listing
+from plentropy.grow.dataset.bins import floats_of
+from plentropy.grow.dataset.problem import Problem
+from plentropy.grow.splits import Splits
+from plentropy.grow.thresholds import threshold_columns, values_of
 from plentropy.nodes.schema import ABOVE, AMONG, AT_MOST, EQUALS, KNOWN, MISSING
 
-
-def threshold_between(lower: Any, upper: Any, dtype: pl.DataType) -> Threshold:
-    """The midpoint of two physical values, exact in `dtype`, or failing that `lower`."""
-    if isinstance(dtype, pl.Decimal):
-        return Decimal(f"{(lower + upper) // 2}e-{dtype.scale}")
-    if isinstance(lower, int):
-        has_halves = dtype.is_integer() and abs(lower) < 2**51 > abs(upper)
-        return float((lower + upper) / 2) if has_halves else int((lower + upper) // 2)
-    middle = (lower + upper) / 2
-    if dtype != pl.Float64:
-        middle = as_float32(middle)
-    elif (
-        abs((short := float(f"{middle:.14g}")) - middle) <= 2 * math.ulp(middle)
-        and lower < short < upper
-    ):
-        middle = short  # Between 0.1 and 0.2 lies 0.15, not 0.15000000000000002.
-    return float(middle if math.isfinite(middle) and lower <= middle < upper else lower) + 0.0
+_OPERATORS = pl.Series([AT_MOST, ABOVE, MISSING, KNOWN, EQUALS, AMONG, None])
+_MISSING, _EQUALS, _NONE = 2, 4, 6
 
 
-def snap_to_values(splits: Iterable[Split], distinct: Mapping[int, pl.Series]) -> None:
-    """C4.5 lowers each midpoint to the nearest value of the whole training set."""
-    by_feature = defaultdict(list)
-    for split in splits:
-        if split.lower is not None:
-            by_feature[split.feature].append(split)
-    for feature, some in by_feature.items():
-        values = distinct[feature]
-        if values.dtype.is_float():
-            values = values.cast(pl.Float64)
-            halves = [(s.lower + s.upper) / 2 for s in some]
-            middles = [h if h < s.upper else s.lower for h, s in zip(halves, some, strict=True)]
+def tests(problem: Problem, splits: Splits, branch: Ints, share: Floats) -> dict[str, pl.Series | Array]:
+    """For each child: the split that made it, its branch, and its share of the missing values.
+
+    A root has a blank split.
+    """
+    plan, feature = problem.plan, splits.feature.copy()
+    is_root, is_imposed = feature < 0, feature == len(plan.columns)
+    right = branch - (is_imposed | problem.algorithm.multiway) == 1
+    is_cut = ~is_root & problem.ordered[feature] if len(problem.ordered) else ~is_root
+    parts_missing = is_cut & (splits.bin == 0)
+    is_cut &= ~parts_missing
+    graded = is_cut & np.isin(feature, [at for at in problem.dictionaries if at < len(plan.columns) and plan.has_labels(at)])
+    is_cut &= ~graded
+
+    child, code = _listed_codes(problem, splits, branch, right, graded, ~(is_root | is_imposed | is_cut | parts_missing | graded))
+    if plan.imposed and is_imposed.any():
+        feature[is_imposed] = plan.imposed.position
+        if plan.imposed.categories is None:
+            is_cut |= is_imposed
         else:
-            middles = [(s.lower + s.upper) // 2 for s in some]
-        ranks = values.search_sorted(pl.Series(middles, dtype=values.dtype), "right")
-        for split, rank in zip(some, ranks, strict=True):
-            split.rank = max(rank, split.rank)
-            split.lower = split.upper = values.item(split.rank - 1)
+            child, code = (np.append(*pair) for pair in zip((child, code), _imposed_codes(problem, is_imposed, right), strict=True))
+    listed = np.bincount(child, minlength=len(feature))
+    operator = np.where(is_cut | parts_missing, right + 2 * parts_missing, np.where(listed, _EQUALS + (listed > 1), _MISSING))
+    operator[is_root] = _NONE
+
+    used = np.unique(feature[~is_root]).tolist()
+    texts = {at: dtype_to_text(plan.tested_dtype(at)) for at in used}
+    place = np.where(is_root, len(used), np.searchsorted(used, feature))
+    columns: dict[str, pl.Series | Array] = {
+        "feature": pl.Series([*(plan.columns[at] for at in used), None], dtype=pl.String)[place],
+        "feature_dtype": pl.Series([*texts.values(), None], dtype=pl.String)[place],
+        "operator": _OPERATORS[operator],
+        "missing_share": pl.Series(np.where(is_root, np.nan, np.where(operator == _MISSING, 1.0, share)), nan_to_null=True),
+    }
+    if len(child):
+        columns["categories"] = _category_lists(problem, feature, child, code, listed)
+    if is_cut.any():
+        columns |= _thresholds(problem, splits, feature, is_cut, is_imposed, columns["feature_dtype"])
+    return columns
 
 
-def two_way_tests(
-    split: Split, feature: Feature, left_share: float, right_share: float
-) -> list[Condition]:
-    name, dtype = feature.name, feature.dtype
-    if split.codes:
-        shares = left_share, right_share
-        return [
-            _among(feature, codes, share) for codes, share in zip(split.codes, shares, strict=True)
-        ]
-    if split.lower is None:
-        return [Condition(name, dtype, MISSING, None, None, 1.0), Condition(name, dtype, KNOWN)]
-    threshold = threshold_between(split.lower, split.upper, dtype)
-    return [
-        Condition(name, dtype, AT_MOST, threshold, None, left_share),
-        Condition(name, dtype, ABOVE, threshold, None, right_share),
-    ]
+def _listed_codes(problem: Problem, splits: Splits, branch: Ints, right: Flags, graded: Flags, nominal: Flags) -> tuple[Ints, Ints]:
+    """The codes that each child's test lists, as pairs."""
+    is_subset = nominal & np.array([each is not None for each in splits.members.tolist()], bool)
+    single, subsets, cuts = np.flatnonzero(nominal & ~is_subset), np.flatnonzero(is_subset), np.flatnonzero(graded)
+    members = np.concatenate([np.zeros(0, np.intp), *splits.members[subsets]])
+    owner = subsets.repeat([len(each) for each in splits.members[subsets]])
+    own = (members & 1) == right[owner]
+    # Ordered categories that the node lacks go to the nearer side.
+    last = (splits.lower[cuts] + splits.upper[cuts]) // 2
+    sizes = np.array([len(problem.dictionaries[at]) for at in splits.feature[cuts].tolist()], np.intp)
+    lengths = np.where(right[cuts], sizes - last, last)
+    child = np.concatenate([single, owner[own], cuts.repeat(lengths)])
+    code = np.concatenate([branch[single], members[own] >> 1, ranges(1 + last * right[cuts], lengths)])
+    return child[code > 0], code[code > 0]
 
 
-def _among(feature: Feature, codes: list[int], share: float) -> Condition:
-    names = [feature.names[code - 1] for code in codes if code]
-    if not names:
-        return Condition(feature.name, feature.dtype, MISSING, None, None, 1.0)
-    operator = EQUALS if len(names) == 1 else AMONG
-    return Condition(feature.name, feature.dtype, operator, None, names, share)
+def _imposed_codes(problem: Problem, is_imposed: Flags, right: Flags) -> tuple[Ints, Ints]:
+    imposed = problem.plan.imposed
+    assert imposed is not None and imposed.categories is not None
+    texts = problem.dictionaries[imposed.position].cast(pa.large_string()).to_pylist()
+    if strays := set(imposed.categories) - set(texts):
+        raise DataError(
+            f"The forced split names {listing(sorted(strays))}, which "
+            f"{problem.plan.features[imposed.position]!r} does not hold. It has {listing(texts)}."
+        )
+    children = np.flatnonzero(is_imposed)
+    child, code = np.nonzero(np.isin(texts, imposed.categories) != right[children, None])
+    return children[child], code + 1
 
 
-def attach_tests(bud: Bud, problem: Problem) -> None:
-    split, children = bud.split, bud.children
-    assert split is not None
-    feature = problem.features[split.feature]
-    is_group = split.feature >= len(problem.plan.features)
-    if feature.categories is not None and not split.codes:
-        tests = [_among(feature, [c.branch], 0.0 if is_group else c.share) for c in children]
-    elif problem.spreads:
-        tests = two_way_tests(split, feature, children[0].share, children[1].share)
-    else:
-        heavier_left = first_largest([child.weight for child in children]) == 0
-        left = split.missing_left if split.missing else heavier_left
-        tests = two_way_tests(split, feature, float(left), float(not left))
-    for child, test in zip(children, tests, strict=True):
-        child.condition = test
-    bud.training_missing = feature.missing_rows / problem.rows
+def _category_lists(problem: Problem, feature: Ints, child: Ints, code: Ints, listed: Ints) -> pl.Series:
+    used = np.unique(feature[listed > 0])
+    labels = [problem.dictionaries[at].cast(pa.large_string()) for at in used.tolist()]
+    place = bounds_of([len(each) for each in labels])[used.searchsorted(feature)[child]] + code - 1
+    texts = pa.concat_arrays(labels).take(place[stable_order(child)])
+    return pl.Series(pa.LargeListArray.from_arrays(bounds_of(listed), texts, mask=pa.array(listed == 0)))
+
+
+def _thresholds(problem: Problem, splits: Splits, feature: Ints, is_cut: Flags, is_imposed: Flags, texts: pl.Series | Array) -> dict[str, pl.Series]:
+    plan, used = problem.plan, np.unique(feature[is_cut]).tolist()
+    dtypes = {at: plan.tested_dtype(at) for at in used}
+    values = {"feature_dtype": pl.Series(texts).scatter(np.flatnonzero(~is_cut), None)}
+    for side, keys in ("lower", splits.lower), ("upper", splits.upper):
+        real, whole = floats_of(keys), pl.Series(keys).cast(pl.Int128)
+        for at, dtype in dtypes.items():
+            if at in problem.dictionaries or dtype == pl.UInt64:
+                own = np.flatnonzero((feature == at) & is_cut & ~is_imposed)
+                whole.scatter(own, values_of(problem, at, keys[own]))
+        if plan.imposed and (cut := plan.imposed.cut) is not None:
+            if isinstance(cut, float):
+                real[is_imposed] = cut
+            else:
+                whole.scatter(np.flatnonzero(is_imposed), pl.Series([cut], dtype=pl.Int128).new_from_index(0, int(is_imposed.sum())))
+        values |= {f"{side} real": pl.Series(real), f"{side} whole": whole}
+    by_text = {dtype_to_text(dtype): dtype for dtype in dtypes.values()}
+    return pl.DataFrame(values).select_seq(threshold_columns(by_text, shortest=problem.algorithm.rounds_thresholds)).to_dict()

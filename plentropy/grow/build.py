@@ -1,83 +1,79 @@
-"""From data to a node table."""
+"""From data to a node table: encode, grow, prune, and write the tests and the answers."""
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+import numpy as np
 
-from plentropy._core.progress import progress
-from plentropy.grow.answers import set_answers
-from plentropy.grow.branches import attach_tests
-from plentropy.grow.buds import Bud
-from plentropy.grow.growers import Grower
-from plentropy.grow.loop import Accept, Growth
+from plentropy._core.progress import Report, progress, silent
+from plentropy.grow import loop
+from plentropy.grow.answers import Described
+from plentropy.grow.branches import tests
+from plentropy.grow.dataset.dataset import Dataset
+from plentropy.grow.dataset.problem import Problem
+from plentropy.grow.fused import EncodedRows
+from plentropy.grow.growing_tree import GrowingTree
 from plentropy.grow.notes import notes_on
-from plentropy.grow.options import Options
-from plentropy.grow.price import prune_unpaid
-from plentropy.grow.problem import Problem
-from plentropy.grow.stores.loading import Resources, loaded
-from plentropy.io.sources import Data
-from plentropy.nodes.model import breadth_first, to_table
-from plentropy.nodes.pruning import limit_leaves, record_complexities
+from plentropy.grow.quantiles import Points
+from plentropy.grow.rows import Rows
+from plentropy.grow.stores.loading import Source, encode
+from plentropy.measures.formulas import TIE
+from plentropy.nodes.leaf_limit import within_leaves
+from plentropy.nodes.links import Links
+from plentropy.nodes.model import to_table
 from plentropy.nodes.schema import NodeTable
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Nodes form no cycles, and rescanning them as they multiply slows a large tree down."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
+@np.errstate(all="ignore")
+def build(source: Source) -> NodeTable:
+    """Grow a tree and apply the pruning that needs no other data."""
+    with progress() as report:
+        if not source.plan.options.fuse:
+            from plentropy.grow.query.unfused import QueriedRows
+
+            rows = QueriedRows(source)
+            return write_table(rows.problem, *grown(rows, report))
+        with encode(source, report) as dataset:
+            problem, tree = dataset.problem, grow(dataset, report)
+            del dataset
+        return write_table(problem, *tree)
 
 
-@_collector_paused()
-def build(
-    data: Data,
-    target: str,
-    options: Options,
-    *,
-    resources: Resources | None = None,
-    accept: Accept | None = None,
-) -> NodeTable:
-    """Grow a tree and apply the pruning that needs no other data.
-
-    `accept(parent, children)` may veto each split as it is made.
-    """
-    with (
-        progress() as report,
-        loaded(data, target, options, resources or Resources(), report) as rows,
-    ):
-        problem = rows.problem
-        root, subtrees = Grower(Growth(problem, accept, report), rows.binnings).grow_tree(
-            rows.store
-        )
-    for subtree in subtrees:
-        if problem.priced:
-            prune_unpaid(subtree)
-        if options.max_leaves is not None:
-            limit_leaves(subtree, options.max_leaves, lambda node: node.cost)
-    header = problem.header(notes_on(root, problem))
-    buds = breadth_first(root)
-    for bud in buds:
-        if bud.children:
-            attach_tests(bud, problem)
-    set_answers(buds, header)
-    record_complexities(root, header)
-    for bud in buds:
-        _restore_units(bud, problem)
-    return to_table(root, header)
+def grow(dataset: Dataset, report: Report = silent) -> tuple[GrowingTree, Links]:
+    return grown(EncodedRows(dataset), report)
 
 
-def _restore_units(bud: Bud, problem: Problem) -> None:
-    weight, target = problem.weight_scale, problem.target_scale
-    if bud.split:
-        bud.gain = max(0.0, bud.split.gain) * target * target
-    if weight != 1 or target != 1:
-        bud.totals = [total / weight for total in bud.totals]
-        bud.cost = bud.cost / weight * target * target
-        bud.answer = [value * target for value in bud.answer]
+def grown(rows: Rows, report: Report) -> tuple[GrowingTree, Links]:
+    tree, leaves = loop.start(rows)
+    if len(aside := loop.grow(rows, tree, leaves, report)):
+        assert isinstance(rows, EncodedRows)
+        rows.finish(tree, aside, report)
+    report("Pruning", 0, None)
+    tree, links = rows.problem.algorithm.prune(*tree.keeping(), rows)
+    plan = rows.problem.plan
+    if plan.options.max_leaves is None:
+        return tree, links
+    return tree.keeping(within_leaves(links, tree.stats.cost, plan.options.max_leaves, tree.places.fixed, len(plan.over)))
+
+
+def write_table(problem: Problem, tree: GrowingTree, links: Links) -> NodeTable:
+    places, stats, is_split = tree.places, tree.stats, links.is_split
+    header, made_by = problem.header(notes_on(problem, tree, links)), tree.splits[links.parent]
+    made_by.feature[0] = -1
+    share = stats.weight / stats.weight[links.parent]
+    if not problem.algorithm.multiway:
+        # With none missing in training, a missing value follows the heavier side.
+        is_left = np.append(True, links.parent[1:] != links.parent[:-1])
+        heavier = np.where(is_left, share >= 0.5 - TIE / 2, share > 0.5 + TIE / 2)
+        share = np.where(made_by.missing > 0, made_by.missing_left == is_left, heavier).astype(float)
+    share[links.depth <= len(problem.plan.over)] = 0.0
+    columns = tests(problem, made_by, places.branch, share)
+    feature = np.where(is_split, tree.splits.feature, -1)
+    columns |= {
+        "gain": np.maximum(0.0, tree.splits.gain / stats.weight) * problem.target.cost_unit(problem.target_scale),
+        "split_missing": tree.splits.missing / stats.rows,
+        "training_missing": np.append(problem.missing, 0.0)[feature] / problem.rows,
+        "forced": places.fixed & (links.depth >= len(problem.plan.over)),
+    }
+    points = Points.joined(tree.points) if tree.points else None
+    described = Described(problem.target, links, stats, points, problem.weight_scale, problem.target_scale)
+    return to_table(links, columns | described.columns(header, places.fixed), header)

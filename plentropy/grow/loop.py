@@ -1,141 +1,117 @@
-"""The level loop: find each open node's split, send its rows down, and repeat."""
+"""The growth loop: search the open leaves, divide those that should be, and repeat.
+
+Each turn is a *wave*. Usually a wave is one level of the tree. With `max_leaves` it is the leaves
+whose splits are among the best found so far, so the tree grows best first.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+import math
 
-import polars as pl
+import numpy as np
 
+from plentropy._core.arrays import Flags, Ints, run_bounds, run_lengths
 from plentropy._core.limits import MAX_DEPTH
 from plentropy._core.progress import Report, silent
-from plentropy._core.series import replaced
-from plentropy.errors import LimitError
-from plentropy.grow.buds import Bud, Split, describe
-from plentropy.grow.entries import select, spread
-from plentropy.grow.policies import may_split
-from plentropy.grow.price import discounted, is_paid, record_savings
-from plentropy.grow.problem import Problem
-from plentropy.grow.stores.memory import Part, Store
-from plentropy.measures.formulas import C45_EPSILON
-from plentropy.nodes.model import Node
+from plentropy.errors import DataError, LimitError
+from plentropy.grow.dataset.problem import Problem
+from plentropy.grow.growing_tree import GrowingTree
+from plentropy.grow.quantiles import CELLS, Points
+from plentropy.grow.rows import Rows
+from plentropy.grow.search.counting import merged
 
-Accept = Callable[[Node, Sequence[Node]], bool]
-
-
-class Router(Protocol):
-    def route(self, slots: list[int], splits: list[Split]) -> None:
-        """Replace the store's entries by those of the children, as `entries.descend` does."""
+BREADTH, SPARE_SPLITS = 3, 20
+"""For L leaves, a split is made if it is among the best BREADTH × L + SPARE_SPLITS."""
+MOST_BEST_FIRST = 2_000
+"""For more leaves than this, growing every node is no slower."""
 
 
-class Search(Router, Protocol):
-    def find(self, buds: Sequence[Bud]) -> list[tuple[Bud, Split]]:
-        """The best split of each node that has one, in slot order."""
+def deepest(problem: Problem) -> float:
+    options = problem.plan.options
+    limits = [options.max_depth, options.max_leaves and options.max_leaves - 1]
+    return min((limit for limit in limits if limit is not None), default=math.inf) + len(problem.plan.over)
 
 
-@dataclass
-class Growth:
-    problem: Problem
-    accept: Accept | None = None
-    """Asked of each split, with its children, before it is kept."""
-    report: Report = silent
-
-    def grow(
-        self,
-        store: Store,
-        search: Search,
-        buds: list[Bud],
-        park_below: Callable[[list[Bud]], float] = lambda _: 0,
-    ) -> list[Bud]:
-        """Grow, but set aside and return the nodes with fewer rows than `park_below` the level."""
-        problem = self.problem
-        parked: list[Bud] = []
-        while buds := [bud for bud in buds if problem.candidates and may_split(bud, problem)]:
-            least = park_below(buds)
-            if small := [bud for bud in buds if bud.rows < least]:
-                store.update(_park, [bud.slot for bud in small], len(parked))
-                parked += small
-                buds = [bud for bud in buds if bud.rows >= least]
-            if not buds or not (chosen := search.find(buds)):
-                break
-            depth = max(bud.depth for bud in buds)
-            if depth >= MAX_DEPTH:
-                raise LimitError(
-                    f"The tree is past the depth limit of {MAX_DEPTH:,}. Set max_depth."
-                )
-            self.report(f"Growing depth {depth + 1}", 0, None)
-            children = divide(store, search, problem, chosen, spreads=problem.spreads)
-            buds = self._settled([bud for bud, _ in chosen], children)
-        return parked
-
-    def _settled(self, parents: list[Bud], children: list[Bud]) -> list[Bud]:
-        if self.problem.priced:
-            record_savings(parents, regression=self.problem.plan.regression)
-            for parent in parents:
-                if parent.split and not is_paid(parent.saving - discounted(parent.split.price)):
-                    for child in parent.children:
-                        child.unpaid = parent.unpaid + 1
-        if self.accept is None:
-            return children
-        for parent in parents:
-            if not self.accept(parent, parent.children):
-                parent.children = ()
-        kept = {child for parent in parents for child in parent.children}
-        return [child for child in children if child in kept]
+def start(rows: Rows) -> tuple[GrowingTree, Ints]:
+    """The root with the splits that no search chooses, and the leaves below those."""
+    plan = rows.problem.plan
+    tree, leaves = GrowingTree.of_root(rows.describe(np.zeros(1, np.intp))), np.zeros(1, np.intp)
+    for position in range(len(plan.features), len(plan.columns)):
+        leaves = _impose(rows, tree, leaves, position, leaves[:0])
+    tree.places.subtree[leaves] = leaves
+    if plan.imposed is None:
+        return tree, leaves
+    if plan.imposed.fails is not None:
+        children = _impose(rows, tree, leaves, len(plan.columns), leaves[:0])
+    else:
+        offers = rows.search(tree, leaves, plan.imposed.position)
+        tree.splits[nodes := leaves[offers.slot]] = offers
+        others = np.setdiff1d(leaves, nodes)
+        children = np.append(others, _impose(rows, tree, nodes, None, others) if len(nodes) else nodes)
+    if len(children) == len(leaves):
+        raise DataError(
+            f"The forced split on {plan.features[plan.imposed.position]!r} leaves all the rows on one "
+            "side. Choose a cut that parts them, within min_samples_leaf and monotone."
+        )
+    rows.problem.algorithm.record(tree, children[children > leaves.max()])
+    return tree, children
 
 
-def divide(
-    store: Store,
-    router: Router,
-    problem: Problem,
-    chosen: Sequence[tuple[Bud, Split]],
-    *,
-    spreads: bool,
-) -> list[Bud]:
-    """Give each node its split and its children. Return all the children, in slot order."""
-    count = len(chosen)
-    router.route([bud.slot for bud, _ in chosen], [split for _, split in chosen])
-    children = describe(store, problem)
-    for parent, split in chosen:
-        parent.split_missing = 0.0 if spreads else split.missing
-    if spreads and children[0].slot < count:
-        for lacking in (child for child in children if child.slot < count):
-            parent = chosen[lacking.slot][0]
-            parent.split_missing = lacking.rows / parent.rows
-        store.update(_spread, count, _shares(children, count))
-        children = describe(store, problem)
-    families: list[list[Bud]] = [[] for _ in chosen]
-    for child in children:
-        child.branch, slot = divmod(child.slot, count)
-        parent = chosen[slot][0]
-        child.depth, child.share = parent.depth + 1, child.weight / parent.weight
-        families[slot].append(child)
-    for (parent, split), family in zip(chosen, families, strict=True):
-        parent.split, parent.children = split, family
+def _impose(rows: Rows, tree: GrowingTree, nodes: Ints, position: int | None, kept: Ints) -> Ints:
+    tree.places.fixed[nodes] = True
+    if position is not None:
+        tree.splits.feature[nodes] = position
+    children = rows.divide(tree, nodes, kept)
+    after = np.bincount(tree.places.parent[children], tree.stats.cost[children])[nodes]
+    if position is not None:
+        tree.splits.gain[nodes] = np.maximum(0.0, tree.stats.cost[nodes] - after)
     return children
 
 
-def _shares(children: list[Bud], parents: int) -> pl.DataFrame:
-    """Branch 0 holds the missing values; the others share them by their known weights."""
-    known = [child for child in children if child.slot >= parents]
-    schema = {"child": pl.UInt64, "weight": pl.Float64}
-    weights = pl.DataFrame(
-        [[c.slot for c in known], [c.weight for c in known]], schema, orient="col"
-    )
-    slot, weight = pl.col("child") % parents, pl.col("weight")
-    shares = weights.select("child", slot=slot, share=weight / weight.sum().over(slot))
-    return shares.filter(pl.col("share") > C45_EPSILON).sort("slot", "child")
+def grow(rows: Rows, tree: GrowingTree, leaves: Ints, report: Report = silent) -> Ints:
+    """Grow from `leaves`. Return those that were set aside, whose rows are still in place."""
+    problem, algorithm, limit = rows.problem, rows.problem.algorithm, deepest(rows.problem)
+    most = problem.plan.options.max_leaves or math.inf
+    best_first = algorithm.grows_best_first and most <= MOST_BEST_FIRST
+    waiting = aside = leaves[:0]
+    first = leaves
+    while problem.candidates:
+        leaves = leaves[(tree.places.depth[leaves] < limit) & algorithm.may_split(tree, leaves)]
+        if algorithm.grows_apart and not best_first:
+            small = rows.sets_aside(tree, leaves, limit - tree.places.depth[leaves])
+            aside, leaves = np.append(aside, leaves[small]), leaves[~small]
+        waiting = np.append(waiting, leaves)
+        due = algorithm.is_due(tree, waiting)
+        if best_first:
+            # No split gains more than its node costs.
+            due &= _is_among_best(tree, waiting, tree.stats.cost[waiting], BREADTH * int(most) + SPARE_SPLITS)
+        nodes, waiting = np.sort(waiting[due]), waiting[~due]
+        if not len(nodes):
+            break
+        report(f"Growing depth {tree.places.depth[nodes].max() + 1}", 0, None)
+        offers = rows.search(tree, nodes)
+        tree.splits[searched := nodes[offers.slot]] = offers
+        if best_first:
+            searched = searched[_is_among_best(tree, searched, tree.splits.gain[searched], BREADTH * int(most) + SPARE_SPLITS)]
+        if not len(searched):
+            break
+        if tree.places.depth[searched].max() >= MAX_DEPTH:
+            raise LimitError(f"The tree is past the depth limit of {MAX_DEPTH:,}. Set max_depth.")
+        leaves = rows.divide(tree, searched, np.append(waiting, aside))
+        algorithm.record(tree, leaves)
+    if problem.target.has_quantiles:
+        places = tree.places
+        ends = np.setdiff1d(np.append(first, np.flatnonzero(places.parent >= 0)), np.append(aside, np.flatnonzero(places.divided)))
+        stats = tree.stats[ends]
+        tree.points.append(Points.of(ends, stats, *merged(rows.cells(tree.addresses(ends), stats), len(ends) * CELLS)))
+    return aside
 
 
-def _spread(part: Part, parents: int, shares: pl.DataFrame) -> None:
-    part.entries = spread(part.entries, parents, shares)
-
-
-def _park(part: Part, slots: list[int], first_number: int) -> None:
-    entries = select(part.entries, slots)
-    entries = replaced(entries, slot=entries["slot"] + first_number)
-    if part.parked is not None:
-        entries = pl.concat([part.parked, entries], how="diagonal")
-    # Entries parked before any row was spread have no column of fractions yet.
-    part.parked = entries.with_columns(pl.col("^rows$").fill_null(1.0))
+def _is_among_best(tree: GrowingTree, nodes: Ints, gain: np.ndarray, count: int) -> Flags:
+    """Whether each gain would be among the `count` best splits found in its node's subtree."""
+    found = np.flatnonzero((tree.splits.feature >= 0) & ~tree.places.fixed)
+    found = found[np.lexsort((-tree.splits.gain[found], tree.places.subtree[found]))]
+    bounds, bar = run_bounds(tree.places.subtree[found]), np.full(tree.places.subtree.max() + 1, -np.inf)
+    last = found[bounds[:-1][run_lengths(bounds) >= count] + count - 1]
+    bar[tree.places.subtree[last]] = tree.splits.gain[last] * (1 - 1e-6)
+    return gain >= bar[tree.places.subtree[nodes]]

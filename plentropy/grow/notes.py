@@ -2,49 +2,92 @@
 
 from __future__ import annotations
 
-from plentropy.grow.buds import Bud
-from plentropy.grow.problem import Problem
+from collections.abc import Iterator
 
-GIVEAWAY = {"classification": 0.85, "regression": 0.97}
+import numpy as np
+import polars as pl
+
+from plentropy._core.arrays import Array
+from plentropy._core.suspects import FEWEST_AMOUNTS, holds_numbers
+from plentropy.grow.algorithms.cart import FEW_ROWS
+from plentropy.grow.dataset.problem import Problem
+from plentropy.grow.growing_tree import GrowingTree
+from plentropy.nodes.links import Links
+
+GIVEAWAY = {"classes": 0.85, "numbers": 0.97}
 """The share of the root's cost that one column must remove to be suspect."""
+FLAG_PURITY, FLAG_COVERAGE, FLAG_ROWS = 0.99, 0.5, 20
+"""A suspect branch holds the rarer of two classes almost alone, and at least half of it."""
 
 
-def notes_on(root: Bud, problem: Problem) -> list[str]:
-    if not root.children:
-        return [f"The tree is a single leaf: {_why_a_leaf(root, problem)}."]
-    assert root.split is not None
-    feature, remaining, buds = root.split.feature, 0.0, [root]
-    for bud in buds:
-        if bud.children and bud.split and bud.split.feature == feature:
-            buds.extend(bud.children)
-        else:
-            remaining += bud.cost
-    share = 1 - remaining / root.cost if root.cost else 0.0
-    if share < GIVEAWAY["regression" if problem.plan.regression else "classification"]:
-        return []
-    return [
-        f"{problem.features[feature].name!r} alone explains {share:.0%} of the target. "
-        "Exclude it if it is an identifier or would not be known when predicting."
-    ]
+def notes_on(problem: Problem, tree: GrowingTree, links: Links) -> list[str]:
+    used = np.unique(tree.splits.feature[links.is_split]).tolist()
+    if len(tree) == 1:
+        return [f"The tree is a single leaf: {_why_a_leaf(problem, tree)}.", *column_notes(problem, used)]
+    notes = list(_leaks(problem, tree, links))
+    if problem.plan.options.is_default_tree and problem.rows < FEW_ROWS:
+        notes.append(f"{problem.rows:,.0f} rows prove little: these splits describe them, and may not hold for others.")
+    return [*notes, *tree.notes, *column_notes(problem, used)]
 
 
-def _why_a_leaf(root: Bud, problem: Problem) -> str:
+def column_notes(problem: Problem, used: list[int]) -> Iterator[str]:
+    """On columns that may not be what they were taken for."""
+    plan, classes = problem.plan, problem.classes
+    is_open = plan.options.task is None and not plan.kinds.holds_categories(plan.target, plan.schema[plan.target])
+    if is_open and classes is not None and classes.dtype.is_integer() and len(classes) > 2:
+        yield (
+            f"The {len(classes)} whole numbers of {plan.target!r} were taken as classes. If they are "
+            "amounts, say task='regression'; if they count events, criterion='poisson'."
+        )
+    for position in set(problem.row_counters).intersection(used):
+        yield f"{plan.columns[position]!r} looks like a row counter. Exclude it, unless the order of the rows means something."
+    for position, name in enumerate(plan.features):
+        texts = problem.dictionaries.get(position, ())
+        if plan.schema[name] == pl.String and len(texts) >= FEWEST_AMOUNTS and holds_numbers(pl.Series(texts)):
+            yield f"{name!r} holds numbers as text, so it was read as categories. Cast it to a number."
+
+
+def _leaks(problem: Problem, tree: GrowingTree, links: Links) -> Iterator[str]:
+    """Look at the nodes that the root's feature reaches alone."""
+    feature, stats = int(tree.splits.feature[0]), tree.stats
+    if feature >= len(problem.plan.columns):
+        return
+    continues = links.is_split & (tree.splits.feature == feature)
+    reached = np.ones(len(tree), bool)
+    for level in links.levels[1:]:
+        reached[level] = (reached & continues)[links.parent[level]]
+        if not reached[level].any():
+            reached[level.stop :] = False
+            break
+    ends, name = reached & ~continues, problem.plan.columns[feature]
+    advice = "Exclude it if it is an identifier or would not be known when predicting."
+    share = 1 - stats.cost[ends].sum() / stats.cost[0] if stats.cost[0] else 0.0
+    if share >= GIVEAWAY["numbers" if problem.plan.numeric else "classes"]:
+        yield f"{name!r} alone explains {share:.0%} of the target: a likely leak. {advice}"
+    elif problem.classes is not None and len(problem.classes) == 2:
+        totals: Array = stats.amounts.T / (problem.class_weights or 1.0)
+        rare = int(totals[0].argmin())
+        flagged = ends & (totals[:, rare] >= totals.sum(axis=1) * FLAG_PURITY) & (stats.rows >= FLAG_ROWS)
+        if (covered := totals[flagged, rare].sum() / totals[0, rare]) >= FLAG_COVERAGE:
+            yield f"{name!r} alone picks out {covered:.0%} of {problem.classes[rare]!r} and next to nothing else: a likely leak. {advice}"
+
+
+def _why_a_leaf(problem: Problem, tree: GrowingTree) -> str:
     options = problem.plan.options
-    classes = sum(total > 0 for total in root.totals)
-    if root.cost == 0 if problem.plan.regression else classes == 1:
+    if not problem.target.may_gain(tree.stats)[0]:
         return "the target has only one value"
     if not problem.candidates:
         return "there is no usable feature"
-    if problem.deepest == 0:
+    if options.max_depth == 0 or options.max_leaves == 1:
         return "max_depth or max_leaves allows no split"
-    if all(feature.distinct + bool(feature.missing_rows) <= 1 for feature in problem.features):
+    if ((problem.distinct + (problem.missing > 0))[problem.candidates] <= 1).all():
         return "every feature is constant"
-    limits = [
-        n for n in ("min_samples_leaf", "min_gain", "monotone", "max_leaves") if getattr(options, n)
-    ]
+    limits = [name for name in ("min_samples_leaf", "min_samples_split", "min_gain", "monotone", "max_leaves") if getattr(options, name)]
     within = f" within {' and '.join(limits)}" if limits else ""
-    if problem.priced:
+    if options.is_default_tree:
         return f"no split{within} does better than chance would (prune='none' splits regardless)"
-    if root.split is not None:
-        return f"no split{within} lowers the errors enough to survive pruning"
-    return f"no split{within} is possible"
+    if tree.splits.feature[0] < 0:
+        return f"no split{within} is possible" if options.algorithm != "c45" else f"no split{within} passes C4.5's tests of gain and branch size"
+    if options.algorithm == "c45":
+        return f"splits were found, but none{within} lowers the errors enough to survive C4.5's pruning"
+    return f"no useful split fits{within}"

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterable
 from functools import reduce
 from operator import add
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Amount = TypeVar("Amount", pl.Expr, pl.Series, "NDArray[np.float64]")
 """Float64 values. Cast counts first: UInt32 sums and products wrap silently."""
+Values: TypeAlias = Any
+"""A Polars expression or a NumPy array, in formulas that `split_query` and the builder share."""
 Addend = TypeVar("Addend", pl.Expr, pl.Series, pl.DataFrame, "NDArray[np.float64]")
 
 BITS_PER_NAT = 1 / math.log(2)
@@ -42,6 +44,31 @@ def x_log_y(x: Amount, y: Amount) -> Amount:
     # A total found by subtraction can fall just below zero.
     product: NDArray[np.float64] = x * np.log(np.maximum(y, TINY))
     return product
+
+
+def log2(x: Values) -> Values:
+    if isinstance(x, pl.Expr):
+        return x.log(2)
+    import numpy as np
+
+    return np.log2(x)
+
+
+def clipped(x: Values, least: Values = None, most: Values = None) -> Values:
+    if isinstance(x, pl.Expr):
+        return x.clip(least, most)
+    import numpy as np
+
+    x = x if least is None else np.maximum(x, least)
+    return x if most is None else np.minimum(x, most)
+
+
+def either(test: Values, passed: Values, failed: Values) -> Values:
+    if isinstance(test, pl.Expr):
+        return pl.when(test).then(passed).otherwise(failed)
+    import numpy as np
+
+    return np.where(test, passed, failed)
 
 
 class Criterion(Protocol):
@@ -87,17 +114,31 @@ class SquaredError:
         return total * total
 
     def cost(self, weight: Amount, terms: Amount) -> Amount:
-        return terms / (weight + TINY) * -1.0
+        return terms / (-TINY - weight)
+
+
+class PoissonDeviance:
+    """Deviance, less the 2 Σ w·y·ln y that no split changes: −2·A·ln(A / W), with A = Σ w·y."""
+
+    name = "poisson"
+
+    def term(self, total: Amount) -> Amount:
+        return total
+
+    def cost(self, weight: Amount, terms: Amount) -> Amount:
+        return x_log_y(terms, terms / (weight + TINY)) * -2.0
 
 
 ENTROPY = Entropy()
 GINI = Gini()
 SQUARED_ERROR = SquaredError()
+POISSON = PoissonDeviance()
 CRITERIA: dict[str, Criterion] = {
     "entropy": ENTROPY,
     "gain_ratio": ENTROPY,
     "gini": GINI,
     "squared_error": SQUARED_ERROR,
+    "poisson": POISSON,
 }
 
 

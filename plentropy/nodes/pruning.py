@@ -1,146 +1,131 @@
-"""Pruning from the nodes alone: the cost-complexity sequence, and the best tree of a size."""
+"""Pruning from the nodes alone: the cost-complexity sequence, and the best subtree of a size.
+
+A tree's *risk* is the sum of its leaves' risks. At a price for each leaf, the best subtree keeps
+the splits that save more than they cost (Breiman and others, 1984). A split's *complexity* is the
+price, as a share of the root's risk, at which it goes.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 import heapq
 import math
-from collections.abc import Callable, Sequence
+import sys
 
+import numpy as np
 import polars as pl
 
+from plentropy._core.arrays import Flags, Floats, run_bounds
 from plentropy.errors import require_choice
 from plentropy.measures.formulas import TIE
-from plentropy.nodes.model import Node, breadth_first, from_table
+from plentropy.nodes.links import Links, breadth_first
+from plentropy.nodes.model import OF_SPLITS, header_columns
+from plentropy.nodes.monotone import keep_monotone
 from plentropy.nodes.schema import Header, NodeTable
+from plentropy.nodes.shape import as_matrix
 
-Risk = Callable[[Node], float]
-
-
-def risk_of(header: Header, risk: str = "errors") -> Risk:
-    require_choice("risk", risk, ("errors", "impurity"))
-    if header.classes is None or risk == "impurity":
-        return lambda node: node.cost
-    return lambda node: sum(node.totals) - max(node.totals)
+RISKS = ("errors", "impurity", "log_loss")
 
 
-def subtree_roots(root: Node, header: Header) -> Sequence[Node]:
-    """The root; or with `over`, each group's. The splits above these are never pruned."""
-    roots: Sequence[Node] = [root]
-    for _ in header.options.get("over") or ():
-        roots = [child for node in roots for child in node.children or [node]]
-    return roots
+def error_risks(totals: Floats, header: Header) -> Floats:
+    """The misclassified weight of each node, or its least cost. `totals` has a row per node."""
+    if header.costs is not None:
+        least: Floats = (totals @ np.array(header.costs)).min(axis=1)
+        return least
+    totals = totals * header.class_weights if header.class_weights else totals
+    errors: Floats = totals.sum(axis=1) - totals.max(axis=1)
+    return errors
 
 
-def record_complexities(root: Node, header: Header, risk: str = "errors") -> None:
-    """Mark each split with the price per leaf, over the root's risk, at which it is pruned away.
+def risks_of(table: NodeTable, risk: str) -> Floats:
+    require_choice("risk", risk, RISKS)
+    nodes, header = table.frame, table.header
+    weight = nodes["weight"].to_numpy()
+    if header.classes is not None:
+        totals = as_matrix(nodes["class_totals"])
+        if risk == "errors":
+            return error_risks(totals, header)
+        if risk == "log_loss":
+            answers = np.maximum(as_matrix(nodes["probabilities"]), sys.float_info.epsilon)
+            return -(totals * np.log(answers)).sum(axis=1)  # type: ignore[no-any-return]
+        weight = totals @ np.array(header.class_weights) if header.class_weights else weight
+    impurities: Floats = weight * nodes["impurity"].to_numpy()
+    return impurities
 
-    A split lasts as long as it and the best of its descendants together still earn that price.
-    """
-    measure = risk_of(header, risk)
-    scale = measure(root) or 1.0
-    for node in breadth_first(root):
-        node.complexity = math.inf
-    for subtree in subtree_roots(root, header):
-        inner = [node for node in breadth_first(subtree) if node.children]
-        heaps: dict[Node, list[tuple[float, float, int]]] = {}
-        for node in reversed(inner):
-            below = sorted((heaps.pop(child) for child in node.children if child.children), key=len)
-            heap = below.pop() if below else []
-            for smaller in below:
-                for block in smaller:
-                    heapq.heappush(heap, block)
-            saved = (measure(node) - sum(map(measure, node.children))) / scale
-            leaves = max(1, len(node.children) - 1)
-            while heap and -heap[0][0] >= saved / leaves:
-                _, more_saved, more_leaves = heapq.heappop(heap)
-                saved, leaves = saved + more_saved, leaves + more_leaves
-            heapq.heappush(heap, (-saved / leaves, saved, leaves))
-            heaps[node], node.complexity = heap, saved / leaves if saved > TIE * TIE**0.5 else 0.0
-        for node in inner:
-            for child in node.children:
-                child.complexity = min(child.complexity or 0.0, node.complexity or 0.0)
+
+def fixed_splits(table: NodeTable, links: Links) -> Flags:
+    """The splits that are never pruned: those of `over=`, forced ones, and those above them."""
+    forced = table.frame["forced"].fill_null(False).to_numpy()
+    grouping = links.depth < len(table.header.options.get("over") or ())
+    fixed: Flags = (grouping | (links.over_subtrees(forced.astype(int)) > 0)) & links.is_split
+    return fixed
+
+
+def complexities(links: Links, risk: Floats, fixed: Flags) -> Floats:
+    """A split lasts as long as it and the best of its descendants together earn the price."""
+    saved = (links.saved(risk) / (risk[0] or 1.0)).tolist()
+    added, parents = np.maximum(1, links.branches - 1).tolist(), links.parent.tolist()
+    free = (links.is_split & ~fixed).nonzero()[0]
+    heaps: dict[int, list[tuple[float, float, int]]] = {}
+    rates = []
+    for node in free[::-1].tolist():
+        heap, total, leaves = heaps.pop(node, None) or [], saved[node], added[node]
+        while heap and -heap[0][0] >= total / leaves:
+            _, more, more_leaves = heapq.heappop(heap)
+            total, leaves = total + more, leaves + more_leaves
+        heapq.heappush(heap, (-total / leaves, total, leaves))
+        rates.append(total / leaves if total > TIE**1.5 else 0.0)
+        if siblings := heaps.get(parents[node]):
+            heap, smaller = (heap, siblings) if len(heap) > len(siblings) else (siblings, heap)
+            for block in smaller:
+                heapq.heappush(heap, block)
+        heaps[parents[node]] = heap
+    complexity = np.where(fixed, math.inf, 0.0)
+    complexity[free] = rates[::-1]
+    for level in links.levels[1:]:
+        np.minimum(complexity[level], complexity[links.parent[level]], out=complexity[level])
+    return complexity
 
 
 def pruning_path(table: NodeTable, risk: str) -> pl.DataFrame:
     """One row per tree of the sequence, smallest first, with the least complexity that gives it."""
-    header, root = table.header, next(iter(from_table(table).values()))
-    record_complexities(root, header, risk)
-    measure = risk_of(header, risk)
-    inner = [node for node in breadth_first(root) if node.children]
-    rows, splits, leaves, total = [], 0, 1, measure(root)
-    previous = math.inf
-    for node in sorted(inner, key=lambda node: -(node.complexity or 0.0)):
-        complexity = node.complexity or 0.0
-        if complexity < previous * (1 - TIE):
-            rows.append((complexity, splits, leaves, max(0.0, total)))
-            previous = complexity
-        if not complexity:
-            break
-        splits, leaves = splits + 1, leaves + len(node.children) - 1
-        total -= measure(node) - sum(map(measure, node.children))
-    if previous:
-        rows.append((0.0, splits, leaves, max(0.0, total)))
-    schema = {"complexity": pl.Float64, "splits": pl.Int64, "leaves": pl.Int64, "risk": pl.Float64}
-    path = pl.DataFrame(rows, schema=schema, orient="row")
-    return path.with_columns(relative_risk=pl.col("risk") / (measure(root) or 1.0))
+    links, risks = Links.of(table.frame), risks_of(table, risk)
+    complexity = complexities(links, risks, fixed_splits(table, links))
+    order = np.argsort(-complexity, kind="stable")[: np.count_nonzero(complexity)]
+    steps = np.append(complexity[order], 0.0)
+    is_new = steps < np.append(math.inf, steps[:-1]) * (1 - TIE)
+    splits = run_bounds(is_new.cumsum())[int(not is_new[0]) : -1]
+    total = np.maximum(0.0, risks[0] - np.append(0.0, links.saved(risks)[order].cumsum())[splits])
+    return pl.DataFrame(
+        {
+            "complexity": steps[splits],
+            "splits": splits,
+            "leaves": 1 + np.append(0, (links.branches[order] - 1).cumsum())[splits],
+            "risk": total,
+            "relative_risk": total / (risks[0] or 1.0),
+        }
+    )
 
 
-def cut_at(root: Node, complexity: float) -> None:
-    """Prune the splits whose recorded complexity is no more than `complexity`."""
-    for node in breadth_first(root):
-        if node.children and (node.complexity or 0.0) <= complexity * (1 + TIE):
-            node.children = ()
+def with_splits(table: NodeTable, splits: Flags, why_a_leaf: str) -> NodeTable:
+    """The tree that keeps only `splits`, with its nodes numbered afresh."""
+    order, links = breadth_first(Links.of(table.frame).parent, splits, np.zeros(1, np.intp))
+    is_split, header = pl.lit(pl.Series(links.is_split)), table.header
+    if len(links) == 1 < table.frame.height:
+        notes = [f"The tree is a single leaf: {why_a_leaf}."]
+        header = dataclasses.replace(header, summary=header.summary | {"notes": notes})
+    nodes = table.frame[order].with_columns(
+        pl.when(is_split).then(pl.col(OF_SPLITS)),
+        *header_columns(header, len(order)),
+        node_id=pl.Series(np.arange(len(order))),
+        parent_id=pl.Series(links.parent).replace(-1, None),
+        is_leaf=~is_split,
+    )
+    return keep_monotone(with_complexities(NodeTable(nodes)))
 
 
-def limit_leaves(root: Node, most: int, risk: Risk) -> None:
-    """Keep the subtree of least risk among those of at most `most` leaves."""
-    nodes = breadth_first(root)
-    if sum(not node.children for node in nodes) <= most:
-        return
-    slack = risk(root) * TIE
-    # least[node][n] is the least risk with up to n + 1 leaves; plans say how to share them out.
-    least: dict[Node, list[float]] = {}
-    plans: dict[Node, list[list[int]]] = {}
-    for node in reversed(nodes):
-        risks = [risk(node)]
-        below = [least.pop(child) for child in node.children]
-        if 0 < len(below) <= most:
-            together, plans[node] = [0.0], []
-            for theirs in below:
-                together, taken = _shared(together, theirs, most - len(below) + 1, slack)
-                plans[node].append(taken)
-            risks = risks * (len(below) - 1) + [min(risks[0], each) for each in together]
-        least[node] = risks
-        if len(risks) > 1:
-            useful = next((n for n, each in enumerate(risks) if each < risks[0] - slack), math.inf)
-            plans[node].append([int(min(useful, most))])
-    pending = [(root, most - 1)]
-    for node, spare in pending:
-        if (
-            node not in plans
-            or len(plans[node]) <= len(node.children)
-            or spare < plans[node][-1][0]
-        ):
-            node.children = ()
-            continue
-        spare -= len(node.children) - 1
-        for child, taken in reversed(list(zip(node.children, plans[node], strict=False))):
-            spare = min(spare, len(taken) - 1)
-            pending.append((child, taken[spare]))
-            spare -= taken[spare]
-
-
-def _shared(
-    first: list[float], second: list[float], longest: int, slack: float
-) -> tuple[list[float], list[int]]:
-    """For each number of spare leaves, the least summed risk and how many `second` takes."""
-    risks, taken = [], []
-    for spare in range(min(longest, len(first) + len(second) - 1)):
-        options = range(max(0, spare - len(first) + 1), min(spare, len(second) - 1) + 1)
-        sums = [first[spare - n] + second[n] for n in options]
-        floor = min(sums)
-        risks.append(floor)
-        taken.append(
-            next(n for n, each in zip(options, sums, strict=True) if each <= floor + slack)
-        )
-    return risks, taken
+def with_complexities(table: NodeTable) -> NodeTable:
+    links = Links.of(table.frame)
+    found = complexities(links, risks_of(table, "errors"), fixed_splits(table, links))
+    complexity = pl.when(~pl.col("is_leaf")).then(pl.Series(found))
+    return NodeTable(table.frame.with_columns(complexity=complexity))

@@ -1,140 +1,110 @@
-"""Choosing a complexity by cross-validation."""
+"""Choosing a complexity by cross-validation. The rows are encoded once, for all the folds."""
 
 from __future__ import annotations
 
-import dataclasses
 import math
-from bisect import bisect_left
-from collections.abc import Callable
-from itertools import accumulate, pairwise
 
+import numpy as np
 import polars as pl
 
-from plentropy._core.columns import as_category, column, is_category, names_of, nan_as_null
+from plentropy._core.arrays import Floats
+from plentropy._core.columns import as_category, column, is_category, nan_as_null
+from plentropy._core.threads import in_threads
 from plentropy.errors import OptionError
-from plentropy.grow.options import Options
+from plentropy.grow.build import grow, write_table
+from plentropy.grow.dataset.reading import batch_of, selection
+from plentropy.grow.search.counting import sum_by
+from plentropy.grow.stores.loading import Source, in_memory
 from plentropy.measures.formulas import TIE
-from plentropy.nodes.model import from_table
-from plentropy.nodes.pruning import pruning_path
+from plentropy.nodes.links import Links
+from plentropy.nodes.pruning import complexities, fixed_splits, pruning_path, risks_of, with_splits
 from plentropy.nodes.schema import NodeTable
-from plentropy.predict.expression import predict
-from plentropy.revise.pruning import pruned
-from plentropy.revise.visits import labelled_rows, visits
-
-Grow = Callable[[pl.DataFrame, Options], NodeTable]
+from plentropy.predict.labelled import Labelled, LabelledRows
+from plentropy.revise.visits import Visits
 
 
-def best_complexity(table: NodeTable, data: pl.LazyFrame, options: Options, grow: Grow) -> float:
-    """The complexity of least held-out risk; with `one_se`, the largest within one error of it."""
-    steps = pruning_path(table, "errors")["complexity"].to_list()[::-1]
-    if len(steps) == 1:
-        return float(steps[0])
-    # Each tree of the path is tried at the geometric middle of the range in which it is best.
-    trials = [math.sqrt(low * high) for low, high in pairwise(steps)] + [math.inf]
-    frame, count = _in_fixed_order(table, data, options)
-    if frame[count].sum() < options.folds:
+@np.errstate(all="ignore")
+def cross_validated(source: Source) -> NodeTable:
+    """The subtree of least held-out risk; with `one_se`, the smallest within one error of it."""
+    plan, frame = source.plan, _in_fixed_order(source)
+    options = plan.options
+    batch = batch_of(selection(frame.lazy(), plan, from_files=False).collect(), plan)
+    dataset = in_memory(batch, plan, ranks=True)
+    counts = batch.amounts.get("count", np.ones(len(batch)))
+    if counts.sum() < options.folds:
         raise OptionError(f"There are fewer rows than the {options.folds} folds. Lower folds.")
-    header = table.header
-    fold_options = dataclasses.replace(
-        options, count=count, features=header.options["features"], task=header.options["task"]
-    )
-    folds = [_divided(frame, count, fold, options.folds) for fold in range(options.folds)]
-    # Rows of count 0 or 1 can be filtered, and rows without weights are counted much faster.
-    growing = dataclasses.replace(fold_options, count=None if options.count is None else count)
-    trees = [grow(training.filter(pl.col(count) > 0), growing) for training, _ in folds]
-    by_fold = [
-        _held_out_risks(tree, held, fold_options, trials)
-        for tree, (_, held) in zip(trees, folds, strict=True)
-    ]
-    risks = [sum(each) for each in zip(*by_fold, strict=True)]
-    allowed = min(risks) * (1 + TIE)
+    held = [_dealt(counts, fold, options.folds) for fold in range(options.folds)]
+    datasets = [dataset.fork(), *(dataset.restricted(1 - each / counts) for each in held)]
+    # C4.5 calls Polars for its thresholds.
+    trees = in_threads(grow, datasets, worthwhile=options.algorithm != "c45")
+    table, *folds = (write_table(own.problem, *tree) for own, tree in zip(datasets, trees, strict=True))
+
+    risk = str(options.risk)
+    measure = "impurity" if risk == "log_loss" else "errors"
+    steps = pruning_path(table, measure)["complexity"].to_numpy()[::-1]
+    # Each tree of the path is tried at the geometric middle of the range in which it is best.
+    trials = np.append(np.sqrt(steps[:-1] * steps[1:]), math.inf)
+    rows = LabelledRows(table, frame, inherited=("weight", "count"), columns=plan.columns).whole()
+    visits = [Visits(fold, [_share_of(rows, each / counts)]) for fold, each in zip(folds, held, strict=True)]
+    lasting = [_complexities(fold, measure) for fold in folds]
+    risks = sum(_held_out_risks(*pair, risk, trials) for pair in zip(visits, lasting, strict=True))
+    allowed = np.min(risks) * (1 + TIE)
     if options.one_se:
-        best = risks.index(min(risks))
-        allowed += _standard_error(trees, [held for _, held in folds], fold_options, trials[best])
-    return float(max(step for step, risk in zip(steps, risks, strict=True) if risk <= allowed))
+        allowed += _standard_error(visits, lasting, risk, trials[np.argmin(risks)])
+    chosen = steps[risks <= allowed].max()
+    return with_splits(table, _complexities(table, measure) > chosen * (1 + TIE), "no split lowers the cross-validated risk")
 
 
-def _in_fixed_order(
-    table: NodeTable, data: pl.LazyFrame, options: Options
-) -> tuple[pl.DataFrame, str]:
+def _in_fixed_order(source: Source) -> pl.DataFrame:
     """Sort the rows by their content, so that the folds do not depend on the order they came in.
 
     The target sorts first, which gives every fold its share of each class.
     """
-    header, schema = table.header, data.collect_schema()
-    amounts = names_of(options.weight) + names_of(options.count)
-    names = list(
-        dict.fromkeys(
-            [header.target, *header.options["features"], *names_of(options.over), *amounts]
-        )
-    )
-    keys = [
-        as_category(column(name))
-        if is_category(schema[name])
-        else nan_as_null(column(name), schema[name])
-        for name in names
-    ]
-    present = keys[0].is_not_null()
-    for name in amounts:
-        present &= column(name) > 0
-    frame = data.select(map(column, names)).filter(present).sort(keys).collect()
-    count = "count" + "_" * max(map(len, names))
-    rows = pl.lit(1.0) if options.count is None else column(options.count).cast(pl.Float64)
-    return frame.with_columns(rows.alias(count)), count
+    plan, options = source.plan, source.plan.options
+    names = dict.fromkeys([plan.target, *plan.columns, *filter(None, [options.weight, options.count, options.exposure])])
+    frame = source.frame.select(map(column, names)).head(source.capacity + 1).collect()
+    if frame.height > source.capacity:
+        raise source.too_large("prune='cv'")
+    return frame.sort(as_category(column(name)) if is_category(plan.schema[name]) else nan_as_null(column(name), plan.schema[name]) for name in names)
 
 
-def _divided(
-    frame: pl.DataFrame, count: str, fold: int, folds: int
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _dealt(counts: Floats, fold: int, folds: int) -> Floats:
     """Deal the rows out in turn; a row that stands for several is dealt as many times."""
-
-    def dealt(rows: pl.Expr) -> pl.Expr:
-        return rows // folds + (rows % folds - fold).clip(0, 1)
-
-    rows = pl.col(count)
-    held = (dealt(rows.cum_sum()) - dealt(rows.cum_sum() - rows)).clip(0, rows)
-    return frame.with_columns((rows - held).alias(count)), frame.with_columns(held.alias(count))
+    ends = np.append(0.0, counts.cumsum())
+    return np.diff(ends // folds + (ends % folds - fold).clip(0, 1)).clip(0, counts)
 
 
-def _held_out_risks(
-    tree: NodeTable, held: pl.DataFrame, options: Options, trials: list[float]
-) -> list[float]:
-    nodes = from_table(tree)
-    reaching, stopping = visits(
-        tree, nodes, *labelled_rows(tree, held, options.weight, options.count)
-    )
-    regression = tree.header.classes is None
-    root = next(iter(nodes.values()))
+def _share_of(rows: Labelled, share: Floats) -> Labelled:
+    at = share.nonzero()[0]
+    exposure = None if rows.exposure is None else rows.exposure[at]
+    return Labelled(rows.features[at], rows.target[at], (rows.rows * share)[at], (rows.weight * share)[at], exposure, rows.group[at])
+
+
+def _complexities(table: NodeTable, measure: str) -> Floats:
+    links = Links.of(table.frame)
+    return complexities(links, risks_of(table, measure), fixed_splits(table, links))
+
+
+def _held_out_risks(visits: Visits, complexity: Floats, risk: str, trials: Floats) -> Floats:
+    as_leaf, saved = visits.saved(risk)
+    unit = visits.target.cost_unit(visits.scales[1])
     # A split that lasts to some trial changes the risk of that trial and of all before it.
-    changes = [0.0] * len(trials)
-    changes[-1] = reaching[root].risk(root, regression=regression)
-    for node in nodes.values():
-        lasts = (
-            len(trials)
-            if node.complexity == math.inf
-            else bisect_left(trials, (node.complexity or 0) / (1 + TIE))
-        )
-        if node.children and lasts:
-            change = sum(reaching[c].risk(c, regression=regression) for c in node.children)
-            change += stopping[node].risk(node, regression=regression)
-            changes[lasts - 1] += change - reaching[node].risk(node, regression=regression)
-    return list(accumulate(reversed(changes)))[::-1]
+    lasts = np.where(complexity == math.inf, len(trials), trials.searchsorted(complexity / (1 + TIE)))
+    return (as_leaf[0] - np.bincount(lasts, saved, len(trials) + 1)[:0:-1].cumsum()[::-1]) * unit  # type: ignore[no-any-return]
 
 
-def _standard_error(
-    trees: list[NodeTable], held: list[pl.DataFrame], options: Options, complexity: float
-) -> float:
+def _standard_error(folds: list[Visits], lasting: list[Floats], risk: str, trial: float) -> float:
     """Of the summed held-out loss, from its spread over the rows."""
-    losses = []
-    for tree, frame in zip(trees, held, strict=True):
-        small = pruned(tree, None, min(complexity, 1.0), None, "errors")
-        features, outcome = labelled_rows(small, frame, options.weight, options.count)
-        actual, predicted = column(tree.header.target), predict(small)
-        if tree.header.classes is None:
-            miss = features.select(predicted.cast(pl.Float64)).to_series() - outcome["target"]
-        else:
-            miss = features.select(predicted != actual).to_series().cast(pl.Float64)
-        losses.append(outcome.select("rows", "weight", loss=miss * miss))
-    rows, weight, loss = pl.col("rows"), pl.col("weight"), pl.col("loss")
-    deviation = loss - (weight * loss).sum() / weight.sum()
-    return float(pl.concat(losses).select((weight**2 / rows * deviation**2).sum().sqrt()).item())
+    columns = []
+    for visits, complexity in zip(folds, lasting, strict=True):
+        links, answering = visits.links, np.arange(len(complexity))
+        for level in links.levels[1:]:
+            parent = links.parent[level]
+            answering[level] = np.where(complexity[parent] > min(trial, 1.0) * (1 + TIE), answering[level], answering[parent])
+        [(_, _, node, sample)] = visits.stops()
+        target, each = visits.target, np.arange(len(node))
+        stats = target.describe(lambda measure, centres: sum_by(each, len(each), target, sample, measure(sample, 0.0 if centres is None else centres)))  # noqa: B023
+        loss = visits.risk(stats, risk, answering[node]) * target.cost_unit(visits.scales[1])
+        columns.append([loss, stats.weight / visits.scales[0], stats.rows])
+    loss, weight, rows = np.hstack(columns)
+    return math.sqrt(((loss - weight * loss.sum() / weight.sum()) ** 2 / rows).sum())

@@ -2,67 +2,53 @@
 
 from __future__ import annotations
 
-import dataclasses
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from plentropy.errors import DataError, listing
-from plentropy.grow.answers import is_shrunk, set_answers
-from plentropy.grow.buds import Bud
-from plentropy.grow.price import record_savings
+import numpy as np
+import polars as pl
+
+from plentropy.grow.answers import Described
 from plentropy.io.sources import Data
-from plentropy.measures.formulas import CRITERIA, ENTROPY
-from plentropy.nodes.model import class_costs, from_table, to_table
-from plentropy.nodes.pruning import record_complexities
-from plentropy.nodes.schema import Header, NodeTable
-from plentropy.revise.visits import Visit, labelled_rows, missing_share, visits
+from plentropy.nodes.model import header_columns
+from plentropy.nodes.monotone import keep_monotone
+from plentropy.nodes.pruning import fixed_splits
+from plentropy.nodes.schema import NodeTable
+from plentropy.predict.inputs import lacking
+from plentropy.predict.labelled import Labelled, LabelledRows
+from plentropy.revise.visits import Visits
 
 
+class _Watched:
+    """Passes rows on, and counts those that lack each feature."""
+
+    def __init__(self, rows: Iterable[Labelled], features: Iterable[str]) -> None:
+        self.rows, self.missing = rows, dict.fromkeys(features, 0.0)
+
+    def __iter__(self) -> Iterator[Labelled]:
+        self.missing = dict.fromkeys(self.missing, 0.0)
+        for batch in self.rows:
+            for name in self.missing:
+                self.missing[name] += float(batch.rows[lacking(batch.features[name])].sum())
+            yield batch
+
+
+@np.errstate(all="ignore")
 def refit(table: NodeTable, data: Data, *, weight: str | None, count: str | None) -> NodeTable:
-    header, nodes = table.header, from_table(table)
-    features, outcome = labelled_rows(table, data, weight, count)
-    if header.classes is not None:
-        unseen = features[header.target].filter(outcome["target"] == len(header.classes))
-        if len(unseen):
-            raise DataError(
-                f"The tree has no class {listing(unseen.unique().sort())}. "
-                "Filter those rows out, or fit a new tree."
-            )
-    reaching, _ = visits(table, nodes, features, outcome)
-    buds = {node: _renewed(reaching[node], header) for node in nodes.values()}
-    if header.classes is not None:
-        totals = [bud.totals for bud in buds.values()]
-        costs = class_costs(CRITERIA[header.criterion], totals)
-        for bud, cost, bits in zip(buds.values(), costs, class_costs(ENTROPY, totals), strict=True):
-            bud.cost, bud.bits = cost, bits
-    missing = {name: missing_share(features, outcome["rows"], name) for name in table.features}
-    for node, bud in buds.items():
-        bud.condition, bud.children = node.condition, [buds[child] for child in node.children]
-        if node.children and (test := node.children[0].condition):
-            saved = bud.cost - sum(child.cost for child in bud.children)
-            bud.gain = max(0.0, saved) / bud.weight if bud.weight else 0.0
-            # It decides how the unchanged tests are worded.
-            bud.split_missing, bud.training_missing = node.split_missing, missing[test.feature]
-        for child in bud.children:
-            child.depth = bud.depth + 1
-    reached = [bud for bud in buds.values() if bud.children and bud.weight]
-    if reached and is_shrunk(header):
-        record_savings(reached, regression=header.classes is None)
-    summary = header.summary | {
-        "rows": round(outcome["rows"].sum()),
-        "rows_left_out": {},
-        "notes": [],
-    }
-    options = header.options | {"weight": weight, "count": count}
-    header = dataclasses.replace(header, summary=summary, options=options)
-    ordered = list(buds.values())
-    set_answers(ordered, header)
-    record_complexities(ordered[0], header)
-    return to_table(ordered[0], header)
-
-
-def _renewed(visit: Visit, header: Header) -> Bud:
-    totals = visit.totals if header.classes is None else visit.totals[:-1]
-    weight = sum(totals)
-    evidence = weight / visit.weight_squares if weight else float("inf")
-    return Bud(
-        visit.rows, totals, visit.spread, weight=weight, evidence=evidence, centre=visit.centre
+    rows = LabelledRows(table, data, weight=weight, count=count, inherited=("weight", "count"), new_classes=False)
+    visits = Visits(table, watched := _Watched(rows, table.features))
+    stats, links, header, amounts = visits.reaching, visits.links, table.header, rows.batches.amounts
+    header = replace(
+        header,
+        summary=header.summary | {"rows": round(stats.rows[0]), "rows_left_out": dict(rows.left_out), "notes": []},
+        options=header.options | {"weight": amounts.weight, "count": amounts.count},
     )
+    described = Described(visits.target, links, stats, visits.points() if visits.target.has_quantiles else None, *visits.scales)
+    gain = np.maximum(0.0, links.saved(stats.cost)) / np.where(stats.weight > 0, stats.weight, 1.0)
+    # `split_missing` stays, as it decides how the unchanged tests are worded.
+    renewed = described.columns(header, fixed_splits(table, links)) | {"gain": gain * visits.target.cost_unit(visits.scales[1])}
+    missing = pl.col("split_feature").replace_strict(watched.missing, default=None, return_dtype=pl.Float64) / stats.rows[0]
+    nodes = table.frame.with_columns(
+        *(pl.Series(name, values) for name, values in renewed.items()), *header_columns(header, len(links)), training_missing=missing
+    )
+    return keep_monotone(NodeTable(nodes.with_columns(pl.when(~pl.col("is_leaf")).then(pl.col("gain", "complexity")))))

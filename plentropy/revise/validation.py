@@ -2,42 +2,30 @@
 
 from __future__ import annotations
 
-from plentropy.io.sources import Data, scan
+import numpy as np
+
+from plentropy.errors import require_choice
+from plentropy.io.sources import Data
 from plentropy.measures.formulas import TIE
-from plentropy.nodes.model import Node, breadth_first, from_table
-from plentropy.nodes.pruning import subtree_roots
+from plentropy.nodes.pruning import fixed_splits, with_splits
 from plentropy.nodes.schema import NodeTable
-from plentropy.revise.visits import labelled_rows, visits
+from plentropy.predict.labelled import LabelledRows
+from plentropy.revise.visits import Visits
 
 
-def pruned_by_validation(table: NodeTable, validation: Data, *, top_down: bool) -> Node:
-    """Top down, a split must lower the validation errors at once, or growth stops there.
+@np.errstate(all="ignore")
+def pruned_by_validation(table: NodeTable, validation: Data, risk: str | None, *, top_down: bool) -> NodeTable:
+    """Top down, a split must lower the validation risk at once, or growth stops there.
 
-    Bottom up (reduced error), a subtree goes if a leaf in its place makes fewer errors.
+    Bottom up (reduced error), a subtree goes if a leaf in its place has a lower risk.
     """
-    header, nodes = table.header, from_table(table)
-    names = scan(validation).collect_schema()
-    weight, count = (header.options.get(option) for option in ("weight", "count"))
-    rows = labelled_rows(
-        table, validation, weight if weight in names else None, count if count in names else None
-    )
-    reaching, stopping = visits(table, nodes, *rows)
-    regression = header.classes is None
-    as_leaf = {node: visit.risk(node, regression=regression) for node, visit in reaching.items()}
-    risks = dict(as_leaf)
-    root = next(iter(nodes.values()))
-    for subtree in subtree_roots(root, header):
-        for node in reversed(breadth_first(subtree)):
-            if not node.children:
-                continue
-            below = as_leaf if top_down else risks
-            as_split = stopping[node].risk(node, regression=regression)
-            as_split += sum(below[child] for child in node.children)
-            slack = TIE * (as_leaf[node] if regression else sum(reaching[node].totals))
-            if as_split < as_leaf[node] - slack or (
-                not top_down and as_split <= as_leaf[node] + slack
-            ):
-                risks[node] = as_split
-            else:
-                node.children = ()
-    return root
+    header = table.header
+    risk = risk or header.options.get("risk") or ("log_loss" if header.options.get("algorithm") == "cart" else "errors")
+    require_choice("risk, against validation rows,", risk, ("log_loss", "errors"))
+    visits = Visits(table, LabelledRows(table, validation, inherited=("weight", "count")))
+    (as_leaf, saved), links = visits.saved(risk), visits.links
+    slack = TIE * (as_leaf if header.classes is None else visits.reaching.weight / visits.scales[0])
+    fixed = fixed_splits(table, links)
+    keeps = saved > slack if top_down else links.profits(saved, fixed) >= -slack
+    loss = "errors" if risk == "errors" and header.classes is not None else "loss"
+    return with_splits(table, keeps | fixed, f"no split lowers the validation {loss}")

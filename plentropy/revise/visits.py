@@ -1,115 +1,128 @@
-"""What other rows say about a tree's nodes: the totals of the rows that pass through each."""
+"""Rows at nodes: the one pass that tells what some labelled rows say about a fitted tree."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from functools import cached_property, partial
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from plentropy._core.columns import column, is_missing
-from plentropy.errors import DataError, require_columns
-from plentropy.grow.options import Options
-from plentropy.grow.plan import Plan
-from plentropy.grow.survey import usable
-from plentropy.io.sources import Data, scan
-from plentropy.nodes.model import Node
-from plentropy.nodes.schema import NodeTable
-from plentropy.predict.walk import ends
+from plentropy._core.arrays import Array, Floats, Ints
+from plentropy.grow.dataset.options import Options
+from plentropy.grow.quantiles import CELLS, Points, cells
+from plentropy.grow.search.counting import merged, sum_by, sum_sparsely
+from plentropy.grow.targets import NodeStats, Sample, Target, target_for
+from plentropy.grow.targets.base import Measure
+from plentropy.grow.targets.classes import Classes
+from plentropy.nodes.links import Links
+from plentropy.nodes.schema import Header, NodeTable
+from plentropy.nodes.shape import as_matrix, label_positions
+from plentropy.predict.labelled import Labelled
+from plentropy.predict.walk import end_positions
 
 
-@dataclass(slots=True)
-class Visit:
-    """Sums over some rows. Regression keeps them about `centre`, so no digits are lost."""
-
-    totals: list[float]
-    """Weight per class, then that of labels the tree has never seen; or the one total weight."""
-    rows: float = 0.0
-    weight_squares: float = 0.0
-    centre: float = 0.0
-    spread: float = 0.0
-
-    def add(self, other: Visit) -> None:
-        mine, theirs = sum(self.totals), sum(other.totals)
-        if theirs:
-            step = other.centre - self.centre
-            self.spread += other.spread + step * step * mine / (mine + theirs) * theirs
-            self.centre = self.centre + step * theirs / (mine + theirs) if mine else other.centre
-            self.totals = [a + b for a, b in zip(self.totals, other.totals, strict=True)]
-            self.rows += other.rows
-            self.weight_squares += other.weight_squares
-
-    def risk(self, node: Node, *, regression: bool) -> float:
-        """The errors, or the squared error, of giving these rows the node's answer."""
-        if regression:
-            return self.spread + self.totals[0] * (self.centre - node.answer[0]) ** 2
-        return sum(self.totals) - self.totals[node.label]
+def options_of(header: Header, **changes: Any) -> Options:
+    """Those of the fit, as far as the table holds them."""
+    known = {each.name for each in fields(Options) if each.metadata.get("stored", True)}
+    stored = {name: value for name, value in header.options.items() if name in known and value is not None}
+    stored["task"] = "regression" if header.classes is None else "classification"
+    if header.classes is not None:
+        stored["positive"] = None if header.positive is None else header.classes[header.positive]
+    return Options(**stored | changes)
 
 
-def labelled_rows(
-    table: NodeTable, data: Data, weight: str | None, count: str | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The usable rows' features, and their outcomes: target (a class's position), rows, weight."""
-    header = table.header
-    source = scan(data, dtypes={**table.features, header.target: header.target_dtype})
-    schema = source.collect_schema()
-    amounts = [name for name in (weight, count) if name is not None]
-    require_columns([header.target, *table.features, *amounts], schema)
-    frame = source.select(map(column, {header.target, *table.features, *amounts})).collect()
-    plan = Plan(
-        header.target,
-        Options(weight=weight, count=count),
-        schema,
-        header.classes is None,
-        [],
-        [],
-        {},
-    )
-    outcome = usable(frame.select(*plan.outcome(), row=pl.row_index()), plan).outcome
-    if outcome.is_empty():
-        raise DataError(f"There is no row with a known {header.target!r}. Check the data.")
-    target, factor = outcome["target"], pl.lit(1.0)
-    if (classes := header.classes) is not None:
-        labels = pl.lit(target).cast(classes.dtype, strict=False)
-        positions = labels.replace_strict(classes, range(len(classes)), default=len(classes))
-        target = pl.select(positions).to_series()
-        factor = pl.lit(pl.Series([*(header.class_weights or [1.0] * len(classes)), 1.0])[target])
-    rows = pl.col("rows") if count else pl.lit(1.0)
-    each = factor * pl.col("weight") if weight else factor
-    return frame[outcome["row"]], outcome.select(target=target, rows=rows, weight=each * rows)
+class Visits:
+    """`rows` is read once for each pass: twice for a numeric target. Nothing else is held.
 
+    Where the rows come in groups, each group has its own copy of the nodes, one after the other.
+    """
 
-def visits(
-    table: NodeTable, nodes: dict[int, Node], features: pl.DataFrame, outcome: pl.DataFrame
-) -> tuple[dict[Node, Visit], dict[Node, Visit]]:
-    """Per node, the rows that reach it, and those that stop there."""
-    classes = table.header.classes
-    width = 1 if classes is None else len(classes) + 1
-    ended = ends(table, features)
-    pieces = outcome[ended["row"]].with_columns(
-        pl.col("rows", "weight") * ended["share"], ended["node_id"]
-    )
-    weight, target = pl.col("weight"), pl.col("target")
-    mean = target.first() + (weight * (target - target.first())).sum() / weight.sum()
-    sums = pieces.group_by("node_id", label=target if classes is not None else pl.lit(0)).agg(
-        weight.sum(),
-        pl.sum("rows"),
-        squares=(weight**2 / pl.col("rows")).sum(),
-        centre=mean if classes is None else 0.0,
-        spread=(weight * (target - mean) ** 2).sum() if classes is None else 0.0,
-    )
-    stopping = {node: Visit([0.0] * width) for node in nodes.values()}
-    for node_id, label, total, *rest in sums.sort("node_id", "label").iter_rows():
-        totals = [0.0] * width
-        totals[label] = total
-        stopping[nodes[node_id]].add(Visit(totals, *rest))
-    reaching: dict[Node, Visit] = {}
-    for node in reversed(nodes.values()):
-        reaching[node] = Visit([0.0] * width)
-        for visit in (stopping[node], *(reaching[child] for child in node.children)):
-            reaching[node].add(visit)
-    return reaching, stopping
+    def __init__(self, table: NodeTable, rows: Iterable[Labelled], *, class_weights: bool = True) -> None:
+        header = table.header
+        self.table, self.rows, self.links = table, rows, Links.of(table.frame)
+        options = options_of(header, weight="weight")
+        weights = header.class_weights if class_weights else None
+        self.target: Target = target_for(options, header.classes is None, 1 if header.classes is None else len(header.classes), weights)
+        self.groups = pl.Series(dtype=pl.Null)
+        self._scales: tuple[float, float] | None = None
 
+    @property
+    def scales(self) -> tuple[float, float]:
+        """Powers of two that multiply the weights and divide the target, so that squares stay finite."""
+        assert self._scales is not None
+        return self._scales
 
-def missing_share(features: pl.DataFrame, rows: pl.Series, name: str) -> float:
-    lacking = features.select(is_missing(column(name), features.schema[name])).to_series()
-    return float(rows.filter(lacking).sum()) / float(rows.sum())
+    def stops(self) -> Iterator[tuple[Labelled, Ints, Ints, Sample]]:
+        """For each batch: the row and node of each piece of a row where it stops, and its outcome."""
+        for batch in self.rows:
+            y = batch.target if batch.exposure is None else batch.target / batch.exposure
+            if self._scales is None:
+                weight, size = (2.0 ** float(np.frexp(np.abs(each).max())[1] - 1) for each in (batch.weight, y))
+                self._scales = 1 / weight, 1.0 if self.target.labelled else size
+            row, node, share = end_positions(self.table, batch.features)
+            if self.target.labelled:
+                # A class that the tree never saw costs the same under every subtree.
+                row, node, share = (each[y[row] < self.target.layers] for each in (row, node, share))
+            sample = Sample(y if self.target.labelled else y / self.scales[1], batch.rows, batch.weight * self.scales[0], batch.exposure)
+            yield batch, row, node.astype(np.intp), sample.of(row, share)
+
+    def _group_of(self, keys: pl.Series) -> Array:
+        if not isinstance(keys.dtype, pl.Struct):
+            return np.zeros(len(keys), np.intp)
+        self.groups = pl.concat([self.groups.cast(keys.dtype), keys.unique(maintain_order=True)]).unique(maintain_order=True)
+        numbers = self.groups.to_frame("key").with_row_index()
+        return keys.to_frame("key").join(numbers, "key", nulls_equal=True, maintain_order="left")["index"].to_numpy().astype(np.intp)
+
+    def _total(self, through: bool, measure: Measure, centres: Floats | None) -> Array:
+        size, sums = len(self.links), np.zeros((1, 1, 0))
+        for batch, row, node, sample in self.stops():
+            first = self._group_of(batch.group).take(row) * size
+            slots = max(1, len(self.groups)) * size
+            sums = np.pad(sums, ((0, 0), (0, 0), (0, slots - sums.shape[-1])))
+            while True:
+                measures = measure(sample, 0.0 if centres is None else centres.take(first + node))
+                sums = sums + sum_by(first + node, slots, self.target, sample, measures)
+                # Sums about each node's own centre cannot be added up the tree afterwards.
+                if centres is None or not through or not len(above := node.nonzero()[0]):
+                    break
+                node, first, sample = self.links.parent.take(node.take(above)), first.take(above), sample.of(above)
+        if centres is not None or not through:
+            return sums
+        return self.links.over_subtrees(sums.reshape(*sums.shape[:2], -1, size)).reshape(sums.shape)
+
+    @cached_property
+    def reaching(self) -> NodeStats:
+        return self.target.describe(partial(self._total, True))
+
+    @cached_property
+    def stopping(self) -> NodeStats:
+        return self.target.describe(partial(self._total, False))
+
+    def points(self) -> Points:
+        stats, size = self.reaching, len(self.links)
+        counts = (cells(node, sample, stats) for _, _, node, sample in self.stops())
+        return Points.of(np.arange(size), stats, *merged((sum_sparsely(keys, size * CELLS, each) for keys, each in counts), size * CELLS))
+
+    def risk(self, stats: NodeStats, risk: str, nodes: Ints | slice = slice(None)) -> Floats:
+        """The loss, in the data's units, of giving rows with these statistics the answers of `nodes`."""
+        table, target, (weight_scale, target_scale) = self.table, self.target, self.scales
+        if not isinstance(target, Classes):
+            answers = table.frame["prediction"].to_numpy()[nodes, None] / target_scale
+            return target.loss(stats, answers) / weight_scale
+        if risk == "log_loss":
+            return target.loss(stats, as_matrix(table.frame["probabilities"])[nodes]) / weight_scale
+        label = label_positions(table)[nodes]
+        if table.header.costs is not None:
+            return (target.plain_totals(stats) * np.array(table.header.costs).T[label]).sum(axis=1) / weight_scale  # type: ignore[no-any-return]
+        return (stats.weight - stats.amounts[label, np.arange(len(label))]) / weight_scale  # type: ignore[no-any-return]
+
+    def saved(self, risk: str) -> tuple[Floats, Floats]:
+        """Each node's risk as a leaf, and by how much its split alone lowers that."""
+        as_leaf = self.risk(self.reaching, risk)
+        as_split = self.links.of_children(as_leaf)
+        if (self.reaching.rows - self.links.of_children(self.reaching.rows) > 1e-9)[self.links.is_split].any():
+            as_split += self.risk(self.stopping, risk)
+        return as_leaf, (as_leaf - as_split) * self.links.is_split

@@ -1,194 +1,143 @@
-"""Rows spilled to a scratch folder: a file per partition and column, read when it is needed."""
+"""Rows spilled to a scratch folder, and mapped into memory a few partitions at a time."""
 
 from __future__ import annotations
 
+import mmap
 import os
-import shutil
+import pickle
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
-import polars as pl
-import pyarrow as pa
+import numpy as np
 
 from plentropy._core.progress import Report
-from plentropy._core.threads import in_threads
+from plentropy._core.threads import in_threads, thread_count
 from plentropy.errors import DataError
-from plentropy.grow.binning import Binning, binnings
-from plentropy.grow.encode import Columns, entries_of, feature_values
-from plentropy.grow.plan import Plan
-from plentropy.grow.problem import Problem, make_problem
-from plentropy.grow.stores.memory import Part, Result, joined, parked_rows
-from plentropy.grow.survey import Survey, merged, survey, usable
+from plentropy.grow.dataset.dataset import Dataset
+from plentropy.grow.dataset.encode import Census, Encoder, Part
+from plentropy.grow.dataset.plan import Plan
+from plentropy.grow.dataset.problem import make_problem
+from plentropy.grow.dataset.reading import Batch, Column
+from plentropy.grow.dataset.survey import Survey, merge, survey
+from plentropy.grow.stores.memory import Result, in_turns
 
-FINISHING_SHARE = 0.75
-"""A batch is briefly held twice, as pieces and joined."""
-
-
-def _write(path: Path, frame: pl.DataFrame) -> None:
-    try:
-        frame.write_ipc(path, compression="uncompressed", record_batch_size=max(1, frame.height))
-    except (OSError, pl.exceptions.ComputeError) as error:
-        raise DataError(
-            f"Cannot write to the scratch folder under {str(path.parents[2])!r}: {error}. "
-            "Free some space, name another folder with scratch=, or raise memory_limit."
-        ) from error
+ALIGNMENT = 64
 
 
-class _ColumnFiles(Sequence[pl.Series]):
-    def __init__(self, paths: list[Path], read: Callable[[Path], pl.DataFrame]) -> None:
-        self.paths = paths
-        self.read = read
-        self.opened: dict[int, pl.Series] = {}
+class Spill:
+    """Some objects whose arrays lie in a file, which is never changed once it is written.
 
-    def __len__(self) -> int:
-        return len(self.paths)
+    Only the arrays' bytes go to disk. What describes them stays here, so nothing is unpickled from
+    a file.
+    """
 
-    @overload
-    def __getitem__(self, position: int) -> pl.Series: ...
-    @overload
-    def __getitem__(self, position: slice) -> Sequence[pl.Series]: ...
-    def __getitem__(self, position: Any) -> Any:
-        if position not in self.opened:
-            self.opened[position] = self.read(self.paths[position]).to_series()
-        return self.opened[position]
+    def __init__(self, path: Path, objects: Iterable[Any]) -> None:
+        self.path, self.items = path, []
+        weakref.finalize(self, _remove, path)
+        try:
+            with path.open("wb") as file:
+                file.write(b"\0")  # An empty file cannot be mapped.
+                for each in objects:
+                    buffers: list[pickle.PickleBuffer] = []
+                    description, spans = pickle.dumps(each, protocol=5, buffer_callback=buffers.append), []
+                    for buffer in buffers:
+                        file.write(bytes(-file.tell() % ALIGNMENT))
+                        spans.append(slice(start := file.tell(), start + file.write(buffer.raw())))
+                    self.items.append((description, spans))
+        except OSError as error:
+            raise DataError(
+                f"Cannot write to the scratch folder under {str(path.parents[1])!r}: {error}. "
+                "Free some space, name another folder with scratch=, or raise memory_limit."
+            ) from error
+
+    def load(self, number: int = 0) -> Any:
+        description, spans = self.items[number]
+        with self.path.open("rb") as file:
+            view = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return pickle.loads(description, buffers=[view[span] for span in spans])
 
 
-def _read(path: Path) -> pl.DataFrame:
-    return pl.scan_ipc(path, glob=False, hive_partitioning=False).collect()
-
-
-def _mapped(path: Path) -> pl.DataFrame:
-    """Read without copying, so that only the pages in use are touched."""
-    with pa.memory_map(str(path)) as file:
-        return pl.DataFrame(pa.ipc.open_file(file).read_all())
-
-
-def _value_reader(plan: Plan) -> Callable[[Path], pl.DataFrame]:
-    # Arrow has no 128-bit integer, so only Polars can read the files that hold them.
-    dtypes = [plan.schema[name] for name in plan.features]
-    wide = any(isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128) for dtype in dtypes)
-    return _read if wide else _mapped
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # Windows keeps a file that is still mapped, until the folder goes.
+        path.unlink()
 
 
 class DiskStore:
-    def __init__(self, plan: Plan, folders: list[Path], binned: list[bool], capacity: int) -> None:
-        self.read_values = _value_reader(plan)
-        self.folders = folders
-        self.binned = binned
-        self.finishes_rows = capacity * FINISHING_SHARE
-        self.fetches_values = min(capacity, 1 << 20)
+    def __init__(self, folder: Path, batch_rows: float) -> None:
+        self.folder, self.batch_rows, self.names = folder, batch_rows, count()
+        self.parts: list[list[Spill]] = []
+        """For each partition: its values; its bins and outcomes; its entries and state."""
 
-    def _open(self, folder: Path) -> Part:
-        values = [folder / f"values-{at}" for at in range(len(self.binned))]
-        bins = [folder / f"bins-{at}" if own else values[at] for at, own in enumerate(self.binned)]
-        parked = _mapped(folder / "parked") if (folder / "parked").exists() else None
-        columns = Columns(_ColumnFiles(values, self.read_values), _ColumnFiles(bins, _mapped))
-        return Part(columns, _mapped(folder / "entries"), parked)
+    def spill(self, objects: Iterable[Any]) -> Spill:
+        return Spill(self.folder / str(next(self.names)), objects)
+
+    @staticmethod
+    def _open(files: list[Spill]) -> Part:
+        return Part(files[0].load(), *files[1].load(), *files[2].load())
 
     def map(self, work: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
-        return (work(self._open(folder), *arguments) for folder in self.folders)
+        return in_turns(lambda files: work(self._open(files), *arguments), self.parts, turns=2)
 
     def update(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
-        results = []
-        for folder in self.folders:
-            part = self._open(folder)
-            entries, parked = part.entries, part.parked
-            results.append(work(part, *arguments))
-            for name, old, new in (
-                ("entries", entries, part.entries),
-                ("parked", parked, part.parked),
-            ):
-                if new is not None and new is not old:
-                    # The old file may still be mapped, so it must not be written over.
-                    _write(folder / "next", new)
-                    (folder / "next").replace(folder / name)
-        return results
+        def one(files: list[Spill]) -> Result:
+            result = work(part := self._open(files), *arguments)
+            files[2] = self.spill([(part.entries, part.state)])
+            return result
 
-    def _deal(self, folder: Path, ranges: Sequence[range]) -> None:
-        part = self._open(folder)
-        part.columns = Columns(list(part.columns.values), list(part.columns.bins))
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(exist_ok=True)
+        return in_threads(one, self.parts)
 
-        def write(number: int) -> None:
-            piece = parked_rows(part, ranges[number], with_bins=True)
-            columns = enumerate([*piece.columns.values, *piece.columns.bins])
-            _write(folder / f"columns-{number}", pl.DataFrame({str(n): c for n, c in columns}))
-            _write(folder / f"entries-{number}", piece.entries)
-
-        in_threads(write, range(len(ranges)))
-
-    def finish(
-        self, ranges: Sequence[range], work: Callable[..., Result], arguments: Sequence[Any]
+    def gather(
+        self, take: Callable[[Part, Any], Part], selections: Sequence[Any], work: Callable[[list[Part], Any], Result], arguments: Sequence[Any]
     ) -> Iterator[Result]:
-        """Deal each partition's rows out to their batches once; then load one batch at a time."""
-        width = len(self.binned)
-        for folder in self.folders if ranges else ():
-            self._deal(folder, ranges)
+        """Each partition is read once, and dealt out into a file with a piece for each selection."""
 
-        def piece_of(folder: Path, number: int) -> Part:
-            columns = _read(folder / f"columns-{number}").get_columns()
-            return Part(
-                Columns(columns[:width], columns[width:]), _read(folder / f"entries-{number}")
-            )
+        def deal(files: list[Spill]) -> Spill:
+            part = self._open(files)
+            files.clear()
+            return self.spill(take(part, selection) for selection in selections)
 
-        for number, argument in enumerate(arguments):
-            yield work(joined([piece_of(folder, number) for folder in self.folders]), argument)
+        dealt = in_threads(deal, self.parts)
+        return in_turns(lambda at: work([each.load(at) for each in dealt], arguments[at]), range(len(selections)))
 
 
 @contextmanager
-def on_disk(
-    batches: Iterable[pl.DataFrame],
-    plan: Plan,
-    capacity: int,
-    scratch: str | os.PathLike[str] | None,
-    report: Report,
-    height: int | None,
-) -> Iterator[tuple[DiskStore, Problem, list[Binning | None]]]:
+def on_disk(batches: Iterable[Batch], plan: Plan, capacity: int, report: Report, height: int | None) -> Iterator[Dataset]:
+    scratch = plan.options.scratch
     if scratch is not None and not Path(scratch).is_dir():
         raise DataError(f"The scratch folder {str(scratch)!r} does not exist. Create it first.")
-    with tempfile.TemporaryDirectory(prefix="plentropy-", dir=scratch) as root:
-        folders: list[Path] = []
-        found: Survey | None = None
-        for frame in batches:
-            folders.append(Path(root, str(len(folders))))
-            own = _spill(frame, plan, folders[-1])
-            found = own if found is None else merged(found, own, plan)
+    with tempfile.TemporaryDirectory(prefix="plentropy-", dir=scratch and os.fspath(scratch)) as folder:
+        store, found = DiskStore(Path(folder), max(2, capacity / 2 / thread_count())), None
+        for batch in batches:
+            found = _spilled(store, batch, found, plan)
             report("Reading", found.height, height)
-            del frame
+            del batch
         assert found is not None
-        problem = make_problem(plan, found)
-        bins = binnings(problem, found)
-        for number, folder in enumerate(folders):
-            _encode(folder, problem, bins)
-            report("Encoding", number + 1, len(folders))
-        yield DiskStore(plan, folders, [each is not None for each in bins], capacity), problem, bins
+        encoder, censuses = Encoder(make_problem(plan, found), found, ranks=False), []
+        for files in store.parts:
+            censuses.append(_encoded(store, files, encoder))
+            report("Encoding", len(censuses), len(store.parts))
+        yield Dataset(encoder.problem, store, encoder.table(censuses), encoder.has_values)
 
 
-def _spill(frame: pl.DataFrame, plan: Plan, folder: Path) -> Survey:
-    folder.mkdir()
-    batch = usable(frame, plan)
-    _write(folder / "outcome", batch.outcome)
-    in_threads(
-        lambda at: _write(folder / f"values-{at}", batch.values[at].to_frame()), plan.positions
-    )
-    return survey(batch, plan)
+def _spilled(store: DiskStore, batch: Batch, found: Survey | None, plan: Plan) -> Survey:
+    own = survey(batch, plan)
+    for piece in batch.pieces(-(-len(batch) // (1 << 21))):
+        values = {at: piece.columns[at].values for at in own.samples}
+        rest = [Column(np.zeros(0), each.known) if at in values else each for at, each in enumerate(piece.columns)]
+        store.parts.append([store.spill([values]), store.spill([replace(piece, columns=rest)])])
+    return own if found is None else merge(found, own, plan)
 
 
-def _encode(folder: Path, problem: Problem, bins: list[Binning | None]) -> None:
-    read_values = _value_reader(problem.plan)
-
-    def of(at: int) -> None:
-        path = folder / f"values-{at}"
-        if binning := bins[at]:
-            _write(folder / f"bins-{at}", binning.bins(read_values(path).to_series()).to_frame())
-        else:
-            values = _read(path).to_series()
-            path.unlink()
-            _write(path, feature_values(values, problem, at).to_frame())
-
-    in_threads(of, problem.plan.positions)
-    _write(folder / "entries", entries_of(_read(folder / "outcome"), problem))
+def _encoded(store: DiskStore, files: list[Spill], encoder: Encoder) -> Census:
+    batch = files[1].load()
+    for at, values in files[0].load().items():
+        batch.columns[at].values = values
+    part, census = encoder.encode(batch, encoder.lookups(batch))
+    files[1:] = store.spill([(part.bins, part.outcome)]), store.spill([(part.entries, None)])
+    return census

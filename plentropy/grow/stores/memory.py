@@ -1,4 +1,4 @@
-"""The interface to the rows, and the stores that hold them all in memory.
+"""The interface to the rows, and the store that holds them all in memory.
 
 A store runs functions of one partition. What they return depends only on that partition and on
 their arguments, so partitions may live anywhere, and a lost one can be computed again.
@@ -6,111 +6,53 @@ their arguments, so partitions may live anywhere, and a lost one can be computed
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
-import polars as pl
-
-from plentropy._core.series import filled, largest, replaced, stacked, where
-from plentropy.grow.encode import Columns
-from plentropy.grow.entries import with_rows
+from plentropy._core.threads import in_threads, thread_count
+from plentropy.grow.dataset.encode import Part
 
 Result = TypeVar("Result")
-
-
-@dataclass
-class Part:
-    columns: Columns
-    entries: pl.DataFrame
-    parked: pl.DataFrame | None = None
-    """Entries of the nodes set aside to be finished in one place, numbered as they were parked."""
+Job = TypeVar("Job")
 
 
 class Store(Protocol):
-    finishes_rows: float
-    """Nodes of fewer rows are parked, and later finished in memory."""
-    fetches_values: int
-    """How many single values may be asked for at once."""
+    batch_rows: float
+    """How many rows `gather` should bring together at once."""
 
-    def map(self, work: Callable[..., Result], *arguments: Any) -> Iterable[Result]:
-        """Run `work(part, *arguments)` on each partition."""
+    def map(self, work: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        """Run `work(part, *arguments)` on each partition, in order."""
 
     def update(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
-        """The same, keeping the entries that `work` assigns to its part."""
+        """The same, keeping the entries and state that `work` assigns to its part."""
 
-    def finish(
-        self, ranges: Sequence[range], work: Callable[..., Result], arguments: Sequence[Any]
+    def gather(
+        self, take: Callable[[Part, Any], Part], selections: Sequence[Any], work: Callable[[list[Part], Any], Result], arguments: Sequence[Any]
     ) -> Iterator[Result]:
-        """Bring each range of parked nodes together, and run `work(part, argument)` on it."""
+        """For each selection, `take` a piece of every partition, and run `work` on the pieces."""
 
 
-def parked_rows(part: Part, numbers: range, *, with_bins: bool) -> Part:
-    """Copy out the rows of some parked nodes, as a part whose slots start at 0."""
-    parked = part.entries.clear().cast({"slot": pl.UInt32}) if part.parked is None else part.parked
-    start, end = parked["slot"].search_sorted(
-        pl.Series([numbers.start, numbers.stop], dtype=pl.UInt32)
-    )
-    entries = parked.slice(start, end - start).rechunk()
-    # Reading the rows in their stored order is several times as fast as node by node.
-    used = filled(False, largest(entries["row"]) + 1, pl.Boolean)
-    used.scatter(entries["row"], True)
-    renumbered = used.cum_sum()[entries["row"]] - 1
-    columns = part.columns.take(where(used), with_bins=with_bins)
-    return Part(columns, replaced(entries, slot=entries["slot"] - numbers.start, row=renumbered))
-
-
-def joined(parts: Sequence[Part]) -> Part:
-    """One part with the rows of all."""
-    tables, height = [], 0
-    for part in parts:
-        tables.append(replaced(part.entries, row=part.entries["row"] + height))
-        height += len(part.columns.values[0])
-    if any("rows" in table.columns for table in tables):
-        tables = [with_rows(table) for table in tables]
-    entries = pl.concat(tables, how="diagonal").sort("slot", maintain_order=True).rechunk()
-    values = [stacked(each) for each in zip(*(p.columns.values for p in parts), strict=True)]
-    bins = [stacked(each) for each in zip(*(p.columns.bins for p in parts), strict=True)]
-    return Part(Columns(values, bins), entries)
+def in_turns(work: Callable[[Job], Result], jobs: Sequence[Job], *, turns: int = 4) -> Iterator[Result]:
+    """`in_threads`, a few jobs at a time, so that not all results are held at once."""
+    step = turns * thread_count()
+    for first in range(0, len(jobs), step):
+        yield from in_threads(work, jobs[first : first + step])
 
 
 class MemoryStore:
-    finishes_rows = 0.0
-    fetches_values = 1 << 20
-
-    def __init__(self, part: Part) -> None:
-        self.part = part
-
-    def map(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
-        return [work(self.part, *arguments)]
-
-    update = map
-
-    def finish(
-        self, ranges: Sequence[range], work: Callable[..., Result], arguments: Sequence[Any]
-    ) -> Iterator[Result]:
-        for numbers, argument in zip(ranges, arguments, strict=True):
-            yield work(parked_rows(self.part, numbers, with_bins=False), argument)
-
-
-class PartitionedStore:
-    """Many rows in memory. The working columns of a small part reuse memory already paged in."""
-
-    fetches_values = MemoryStore.fetches_values
-
-    def __init__(self, parts: list[Part]) -> None:
-        self.parts = parts
-        self.finishes_rows = float(parts[0].entries.height)
+    def __init__(self, parts: list[Part], batch_rows: float) -> None:
+        self.parts, self.batch_rows = parts, batch_rows
 
     def map(self, work: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
-        return (work(part, *arguments) for part in self.parts)
+        return in_turns(lambda part: work(part, *arguments), self.parts)
 
     def update(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
-        return list(self.map(work, *arguments))
+        return in_threads(lambda part: work(part, *arguments), self.parts)
 
-    def finish(
-        self, ranges: Sequence[range], work: Callable[..., Result], arguments: Sequence[Any]
+    def gather(
+        self, take: Callable[[Part, Any], Part], selections: Sequence[Any], work: Callable[[list[Part], Any], Result], arguments: Sequence[Any]
     ) -> Iterator[Result]:
-        for numbers, argument in zip(ranges, arguments, strict=True):
-            pieces = [parked_rows(part, numbers, with_bins=True) for part in self.parts]
-            yield work(joined(pieces), argument)
+        def one(number: int) -> Result:
+            return work([take(part, selections[number]) for part in self.parts], arguments[number])
+
+        return in_turns(one, range(len(selections)), turns=16)

@@ -1,0 +1,1 @@
+"""Finding the best split of many nodes at once, on the encoded columns."""

@@ -1,0 +1,185 @@
+"""What the searches ask of one partition: sums over its rows, or a few of the rows themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plentropy._core.arrays import (
+    Array,
+    Flags,
+    Floats,
+    Ints,
+    batches,
+    numbered,
+    run_lengths,
+    run_numbers,
+)
+from plentropy._core.threads import in_threads
+from plentropy.grow.dataset.encode import Part
+from plentropy.grow.dataset.entries import Entries
+from plentropy.grow.quantiles import CELLS, cells
+from plentropy.grow.targets import NodeStats, Sample, Target
+from plentropy.grow.targets.base import Measure
+
+
+def sum_by(slot: Ints, slots: int, target: Target, sample: Sample, measures: Sequence[Array | None]) -> Array:
+    """Sums as [measure, class, slot]. Plain counts stay integers."""
+    keys = sample.y * np.intp(slots) + slot if target.labelled else slot
+    sums = [np.bincount(keys, measure, target.layers * slots) for measure in measures]
+    return np.array(sums).reshape(len(sums), target.layers, slots)
+
+
+def sum_runs(bounds: Ints, target: Target, sample: Sample, measure: Measure, centres: Floats | None) -> Array:
+    """`sum_by` for entries that lie node by node."""
+    lengths = run_lengths(bounds)
+    if target.labelled:
+        return sum_by(run_numbers(bounds), len(lengths), target, sample, measure(sample, 0.0))
+    measures = measure(sample, 0.0 if centres is None else centres.repeat(lengths))
+    sums, filled = np.zeros((len(measures), 1, len(lengths))), lengths.nonzero()[0]
+    for total, values in zip(sums[:, 0], measures, strict=True):
+        total[filled] = lengths[filled] if values is None else np.add.reduceat(values, bounds[filled])
+    return sums
+
+
+def total(part: Part, addresses: Ints, target: Target, measure: Measure, centres: Floats | None) -> Array:
+    entries = part.entries.select(addresses)
+    return sum_runs(entries.bounds, target, part.sample(entries), measure, centres)
+
+
+@dataclass
+class Request:
+    """Some nodes, as a partition needs to know them."""
+
+    addresses: Ints
+    centres: Floats
+    target: Target
+    block_values: int
+
+    def measured(self, part: Part, *, bounding: bool = False) -> tuple[Entries, Sample, list[Array | None]]:
+        entries = part.entries.select(self.addresses)
+        sample, measure = part.sample(entries), self.target.bounding_measures if bounding else self.target.measures
+        return entries, sample, measure(sample, 0.0 if self.target.labelled else self.centres.repeat(entries.lengths))
+
+
+@dataclass
+class Grid:
+    """A node's row of a count table: for each of some features, its coarse bins or categories."""
+
+    features: Ints
+    shifts: Ints
+    bounds: Ints
+
+    def cells(self, bins: Array, shifts: Array) -> Array:
+        """Rounding up leaves the missing values alone in cell 0."""
+        shifts = shifts.astype(bins.dtype)
+        return (bins + ((1 << shifts) - 1).astype(bins.dtype)) >> shifts
+
+
+def count_table(part: Part, request: Request, grid: Grid) -> Array:
+    """Bounding measures summed as [measure, class, node, cell]."""
+    entries, sample, measures = request.measured(part, bounding=True)
+    nodes, rows, layers = len(request.addresses), entries.rows, request.target.layers
+    own_set = run_numbers(entries.bounds).astype(np.uint32)
+    if request.target.labelled:
+        own_set += sample.y * np.uint32(nodes)
+    is_plain = len(measures) == 1 and measures[0] is None
+    table = np.empty((len(measures), layers, nodes, grid.bounds[-1]), np.intp if is_plain else float)
+    every_row = nodes == 1 and entries.shares is None and len(rows) == part.bins.shape[1] and not request.addresses[0]
+    step = min(len(grid.features), max(1, request.block_values // max(1, len(rows))))
+    tiled = [each if each is None or step == 1 else np.tile(each, step) for each in measures]
+
+    def count(first: int) -> None:
+        features, shifts = grid.features[first : first + step], grid.shifts[first : first + step]
+        bounds = grid.bounds[first : first + step + 1]
+        width = int(bounds[-1] - bounds[0])
+        coarse = np.empty((len(features), len(rows)), part.bins.dtype)
+        for feature, shift, own in zip(features.tolist(), shifts.tolist(), coarse, strict=True):
+            bins = part.bins[feature] if every_row else part.bins[feature].take(rows, out=own, mode="clip")
+            np.add(bins, (1 << shift) - 1, out=own)
+            own >>= shift
+        keys = coarse if layers * nodes * width <= 1 << 16 else coarse.astype(np.uint32, copy=False)
+        keys += (bounds[:-1, None] - bounds[0]).astype(keys.dtype)
+        keys += (own_set * np.uint32(width)).astype(keys.dtype, copy=False)
+        flat = keys.ravel().astype(np.intp)
+        for sums, values in zip(table, tiled, strict=True):
+            counted = np.bincount(flat, None if values is None else values[: len(flat)], layers * nodes * width)
+            sums[..., bounds[0] : bounds[-1]] = counted.reshape(layers, nodes, width)
+
+    in_threads(count, range(0, len(grid.features), step))
+    return table
+
+
+def sum_sparsely(keys: Ints, size: int, measures: Sequence[Array | None]) -> tuple[Ints, Array]:
+    """The keys that occur, which lie below `size`, and their sums as [measure, key]."""
+    if size <= len(keys):
+        sums = np.array([np.bincount(keys, measure, size) for measure in measures])
+        return (distinct := sums[0].nonzero()[0]), sums[:, distinct]
+    distinct, place = numbered(keys, size)
+    return distinct, np.array([np.bincount(place, measure, len(distinct)) for measure in measures])
+
+
+def count_categories(part: Part, request: Request, features: Ints, codes: int) -> tuple[Ints, Array]:
+    """Sums for each (feature, node, code, class) that occurs, packed into a key in that order."""
+    entries, sample, measures = request.measured(part)
+    layers, lanes = request.target.layers, len(request.addresses) * codes
+    keys = np.array([part.bins[feature].take(entries.rows) for feature in features.tolist()], np.intp)
+    keys += run_numbers(entries.bounds) * codes
+    keys += np.arange(len(features))[:, None] * lanes
+    if request.target.labelled:
+        keys *= layers
+        keys += sample.y
+    tiled = [None if each is None else np.tile(each, len(features)) for each in measures]
+    return sum_sparsely(keys.ravel(), len(features) * lanes * layers, tiled)
+
+
+def count_points(part: Part, addresses: Ints, stats: NodeStats) -> tuple[Ints, Array]:
+    """The summed `quantiles.cells` of some leaves."""
+    entries = Entries.joined([part.entries, *part.state]).select(addresses)
+    keys, measures = cells(run_numbers(entries.bounds), part.sample(entries), stats)
+    return sum_sparsely(keys, len(addresses) * CELLS, measures)
+
+
+def merged(counts: Iterable[tuple[Ints, Array]], size: int) -> tuple[Ints, Array]:
+    """Add up results of `sum_sparsely`, holding not much more than the total."""
+
+    def merge(some: list[tuple[Ints, Array]]) -> tuple[Ints, Array]:
+        if len(some) == 1:
+            return some[0]
+        keys, sums = (np.concatenate(each, axis=-1) for each in zip(*some, strict=True))
+        keys, total = sum_sparsely(keys, size, list(sums))
+        return keys, total.astype(sums.dtype, copy=False)
+
+    held: list[tuple[Ints, Array]] = []
+    for counted in counts:
+        held.append(counted)
+        if sum(len(keys) for keys, _ in held) > 2 * len(held[0][0]) + (1 << 21):
+            held = [merge(held)]
+    return merge(held)
+
+
+def fetch(part: Part, addresses: Ints, lanes: Grid, wanted: Flags, block_values: int) -> list[tuple[Ints, Array, Ints, Sample]]:
+    """The entries in the `wanted` cells of some lanes, as (cell, bin, key, outcome).
+
+    `lanes` has a stretch of cells for each of `addresses`, in which a node may repeat.
+    """
+    order = part.entries.addresses.argsort()
+    runs = order.take(part.entries.addresses[order].searchsorted(addresses), mode="clip") if len(order) else order
+    present = np.flatnonzero(part.entries.addresses[runs] == addresses) if len(order) else order
+    lengths = part.entries.lengths[runs[present]]
+
+    def scan(batch: slice) -> tuple[Ints, Array, Ints, Sample]:
+        lane = present[batch]
+        entries = part.entries.runs(runs[lane], lengths[batch], addresses[lane])
+        bins = part.bins_at(lanes.features[lane], entries)
+        cell = lanes.bounds[lane].repeat(lengths[batch])
+        cell += lanes.cells(bins, lanes.shifts[lane].astype(bins.dtype).repeat(lengths[batch]))
+        at = wanted.take(cell, mode="clip").nonzero()[0]
+        rows, bins = entries.rows.take(at), bins.take(at)
+        feature = lanes.features[lane].repeat(run_lengths(at.searchsorted(entries.bounds)))
+        shares = None if entries.shares is None else entries.shares.take(at)
+        return cell.take(at), bins, part.keys(feature, rows, bins), part.outcome.of(rows, shares)
+
+    return in_threads(scan, batches(lengths, block_values))
