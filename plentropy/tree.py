@@ -9,11 +9,15 @@ from typing import Any, Literal
 import polars as pl
 
 from plentropy.io.sources import Data
+from plentropy.nodes.labels import Costs, relabelled
 from plentropy.nodes.schema import NodeTable
+from plentropy.nodes.shape import require_lone
+from plentropy.predict.judging_methods import JudgingMethods
+from plentropy.predict.scoring_methods import ScoringMethods
 
 
-class Tree:
-    """A fitted tree. Get one from `fit`, `load` or `from_sklearn`.
+class Tree(ScoringMethods, JudgingMethods):
+    """A fitted tree, or a sum of trees. Get one from `fit`, `load` or `from_sklearn`.
 
     >>> tree = pe.fit(melons, "ripe", algorithm="id3", max_depth=1)
     >>> tree.target, tree.classes, tree.features
@@ -90,46 +94,6 @@ class Tree:
 
         write(self._table, path)
 
-    def predict(self) -> pl.Expr:
-        """An expression named "prediction", in the target's dtype.
-
-        >>> melons.select(stump.predict())["prediction"][0]
-        'yes'
-        """
-        from plentropy.predict.expression import predict
-
-        return predict(self._table)
-
-    def predict_proba(self, label: Any = None) -> pl.Expr:
-        """An expression named "probability": a struct with a field per class, or one class's.
-
-        >>> round(melons.select(stump.predict_proba("yes")).item(0, 0), 3)
-        0.778
-        """
-        from plentropy.predict.expression import predict_proba
-
-        return predict_proba(self._table, label)
-
-    def node_id(self) -> pl.Expr:
-        """An expression named "node_id": the deepest node that holds the whole row.
-
-        >>> melons.select(stump.node_id()).item(0, 0)
-        2
-        """
-        from plentropy.predict.expression import node_id
-
-        return node_id(self._table)
-
-    def rule(self) -> pl.Expr:
-        """An expression named "rule": the merged tests that took the row to its node.
-
-        >>> melons.select(stump.rule()).item(0, 0)
-        "texture = 'clear'"
-        """
-        from plentropy.predict.expression import rule
-
-        return rule(self._table)
-
     def to_sql(
         self,
         table: str | Sequence[str],
@@ -148,7 +112,7 @@ class Tree:
         from plentropy.sql.query import to_sql
 
         return to_sql(
-            self._table,
+            require_lone(self._table, "to_sql"),
             table,
             nodes=nodes,
             probabilities=probabilities,
@@ -156,41 +120,33 @@ class Tree:
             dialect=dialect,
         )
 
-    def rules(self, label: Any = None) -> pl.DataFrame:
-        """One merged rule per leaf, with support, rate and lift (for the class `label`, if given).
+    def relabel(
+        self, *, cutoff: float | None = None, costs: Costs | None = None, positive: Any = None
+    ) -> Tree:
+        """The same tests and probabilities, with labels chosen by a cut-off or by costs.
 
-        >>> stump.rules("yes")["rule"][0]
-        "texture = 'clear'"
+        The choice replaces an earlier one, is saved with the tree and holds in every scorer.
+        With no argument, labels go back to the most probable class.
+
+        Parameters
+        ----------
+        cutoff
+            From this probability up, the label is the positive class.
+        costs
+            By (actual, predicted) class; other errors cost 1. The label is the one of least
+            expected cost.
+        positive
+            The class that the cut-off, rates and reasons refer to. By default the stored one, or
+            the later of two. Given alone, it changes no label.
+
+        Examples
+        --------
+        >>> stump.relabel(cutoff=0.2).nodes["prediction"].to_list()
+        ['yes', 'no', 'yes', 'yes']
+        >>> stump.relabel(costs={("no", "yes"): 4}).nodes["prediction"].unique().to_list()
+        ['no']
         """
-        from plentropy.nodes.rules import leaf_rules
-
-        return leaf_rules(self._table, label)
-
-    def importances(self) -> pl.DataFrame:
-        """Each feature's share of the tree's total gain, largest first.
-
-        >>> stump.importances().select("feature", "importance").row(0)
-        ('texture', 1.0)
-        """
-        from plentropy.nodes.importances import importances
-
-        return importances(self._table)
-
-    def evaluate(
-        self,
-        data: Data,
-        *,
-        over: str | Sequence[str] | None = None,
-        weight: str | None = None,
-    ) -> pl.DataFrame:
-        """Accuracy, log loss, AUC and confusion, or RMSE, MAE and R², beside a constant's.
-
-        >>> round(stump.evaluate(melons)["accuracy"][0], 3)
-        0.824
-        """
-        from plentropy.predict.evaluation import evaluate
-
-        return evaluate(self._table, data, over=over, weight=weight)
+        return Tree(relabelled(self._table, cutoff, costs, positive))
 
     def pruning_path(self, *, risk: Literal["errors", "impurity"] = "errors") -> pl.DataFrame:
         """The cost-complexity sequence: complexity, splits, leaves, risk and relative_risk.
@@ -203,7 +159,7 @@ class Tree:
         """
         from plentropy.nodes.pruning import pruning_path
 
-        return pruning_path(self._table, risk)
+        return pruning_path(require_lone(self._table, "pruning_path"), risk)
 
     def prune(
         self,
@@ -220,7 +176,8 @@ class Tree:
         """
         from plentropy.revise.pruning import pruned
 
-        return Tree(pruned(self._table, max_leaves, complexity, validation, risk))
+        table = require_lone(self._table, "prune")
+        return Tree(pruned(table, max_leaves, complexity, validation, risk))
 
     def refit(self, data: Data, *, weight: str | None = None, count: str | None = None) -> Tree:
         """The same tests with answers and statistics from `data`.
@@ -230,7 +187,7 @@ class Tree:
         """
         from plentropy.revise.refit import refit
 
-        return Tree(refit(self._table, data, weight=weight, count=count))
+        return Tree(refit(require_lone(self._table, "refit"), data, weight=weight, count=count))
 
     def alternatives(self, data: Data, node: int = 0) -> pl.DataFrame:
         """Each feature's best test for the rows of `data` that reach `node`, best first.
@@ -240,7 +197,7 @@ class Tree:
         """
         from plentropy.revise.alternatives import alternatives
 
-        return alternatives(self._table, data, node)
+        return alternatives(require_lone(self._table, "alternatives"), data, node)
 
     def to_text(self, *, max_depth: int | None = None) -> str:
         """The tree as indented text, whole or to a depth.

@@ -29,20 +29,36 @@ def tree_id(table: NodeTable) -> str:
         _steps(nodes["missing_share"], SHARE_STEP),
     ]
     if header.classes is None:
-        content += _means(nodes["prediction"])
+        content += _scores(table) if table.is_sum else _means(nodes["prediction"])
     else:
         weights = pl.Series(header.class_weights or [1.0] * len(header.classes), dtype=pl.Float64)
         content += [
             header.classes.to_physical().to_list(),
-            nodes["prediction"].to_physical().to_list(),
-            _steps(nodes["probabilities"].explode(), SHARE_STEP),
+            *(_scores(table) if table.is_sum else _labels(nodes)),
             _steps(weights / (weights.sum() or 1.0), SHARE_STEP),
         ]
+    if header.cutoff is not None:
+        content += ["cutoff", header.positive, (header.cutoff + 0.0).hex()]
+    if header.costs is not None:
+        content += ["costs", [(cost + 0.0).hex() for row in header.costs for cost in row]]
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
 def _steps(values: pl.Series, step: float) -> list[int | None]:
-    return (values / step + OFF_GRID).floor().cast(pl.Int64).to_list()
+    return (values / step + OFF_GRID).floor().clip(-(2.0**62), 2.0**62).cast(pl.Int64).to_list()
+
+
+def _labels(nodes: pl.DataFrame) -> list[object]:
+    labels = nodes["prediction"].to_physical().to_list()
+    return [labels, _steps(nodes["probabilities"].explode(), SHARE_STEP)]
+
+
+def _scores(table: NodeTable) -> list[object]:
+    scores = table.frame["score"].explode()
+    if table.header.classes is not None or table.header.is_poisson:
+        return ["log scores", _steps(scores, SHARE_STEP)]
+    # The sums that the base gives with one node each differ as the model's predictions do.
+    return ["scores", *_means(pl.concat([scores.head(1), scores.slice(1) + scores[0]]))]
 
 
 def _means(predictions: pl.Series) -> list[object]:

@@ -26,19 +26,22 @@ def importances(table: NodeTable) -> pl.DataFrame:
         .group_by("feature")
         .agg(pl.sum("gain"), splits=pl.len().cast(pl.Int64))
     )
-    offered = header.options.get("features")
-    names = dict.fromkeys(
-        [*map(str, offered if isinstance(offered, list) else ()), *table.features]
-    )
-    return (
-        pl.DataFrame({"feature": pl.Series(list(names), dtype=pl.String)})
-        .join(used, on="feature", how="left", maintain_order="left")
-        .fill_null(0)
-        .select(
-            "feature",
-            (pl.col("gain") / (pl.sum("gain") + TINY)).alias("importance"),
-            "gain",
-            "splits",
-        )
-        .sort(pl.col("importance").round(12), descending=True, maintain_order=True)
+    offered = pl.DataFrame({"feature": pl.Series(offered_features(table), dtype=pl.String)})
+    found = offered.join(used, on="feature", how="left", maintain_order="left").fill_null(0)
+    return with_shares(found, "gain")
+
+
+def offered_features(table: NodeTable) -> list[str]:
+    return list(dict.fromkeys([*(table.header.options.get("features") or ()), *table.features]))
+
+
+def with_shares(features: pl.DataFrame, measure: str) -> pl.DataFrame:
+    """Add each feature's `importance`, its share of the measures above 0, and sort by it."""
+    values = pl.col(measure)
+    share = values.clip(0.0) / (values.clip(0.0).sum() + TINY)
+    return features.select("feature", share.alias("importance"), pl.exclude("feature")).sort(
+        pl.col("importance").round(12),
+        values.clip(upper_bound=0.0),
+        descending=True,
+        maintain_order=True,
     )

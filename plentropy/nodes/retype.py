@@ -11,8 +11,9 @@ from plentropy.errors import TreeFormatError, listing
 from plentropy.nodes.schema import FORMAT_VERSION, label_dtype, node_schema
 
 OPTIONAL = ("depth", "is_leaf", "condition", "split_feature", "gain", "complexity", "summary")
-OPTIONAL += ("mean", "quantiles", "forced", "tree", "score", "positive", "cutoff", "costs")
 """Columns that are derived again, or that no score depends on."""
+SINCE_FORMAT_2 = ("mean", "quantiles", "forced", "tree", "score", "positive", "cutoff", "costs")
+"""A plain tree can do without these too."""
 
 
 def require_node_columns(names: Collection[str], source: str = "This table") -> None:
@@ -28,8 +29,10 @@ def retyped(nodes: pl.DataFrame) -> pl.DataFrame:
     require_node_columns(nodes.columns)
     if nodes.is_empty():
         raise TreeFormatError("The node table has no rows. A tree needs at least its root.")
-    _require_known_format(_cast(nodes["format_version"], pl.Int64()))
-    required = [name for name in node_schema(pl.Null()) if name not in OPTIONAL]
+    if format_of(nodes) == 1:
+        # Columns of these names are then the user's own.
+        nodes = nodes.drop(SINCE_FORMAT_2, strict=False)
+    required = [name for name in node_schema(pl.Null()) if name not in OPTIONAL + SINCE_FORMAT_2]
     if absent := [name for name in required if name not in nodes]:
         raise TreeFormatError(
             f"The node table has no column {listing(absent)}. Keep every column when you edit it."
@@ -52,8 +55,8 @@ def parsed_dtype(text: str) -> pl.DataType:
     return dtype
 
 
-def _require_known_format(versions: pl.Series) -> None:
-    known = versions.drop_nulls().unique().sort().to_list()
+def format_of(nodes: pl.DataFrame) -> int:
+    known = _cast(nodes["format_version"], pl.Int64()).drop_nulls().unique().sort().to_list()
     if known and known[-1] > FORMAT_VERSION:
         raise TreeFormatError(
             f"The tree is in format {known[-1]}, newer than this plentropy reads "
@@ -61,6 +64,7 @@ def _require_known_format(versions: pl.Series) -> None:
         )
     if not known or known[0] < 1:
         raise TreeFormatError(f"The node table's format_version must be {FORMAT_VERSION}.")
+    return int(known[-1])
 
 
 def _the_one(values: pl.Series) -> str:

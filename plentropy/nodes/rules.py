@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from plentropy.nodes.conditions import Condition, Threshold, membership_in_words, threshold_in_words
 from plentropy.nodes.schema import ABOVE, AMONG, AT_MOST, EQUALS, KNOWN, MISSING, NodeTable
-from plentropy.nodes.shape import class_position, conditions_of, parent_positions
+from plentropy.nodes.shape import conditions_of, label_positions, parent_array, positive_of
 
 EVERY_ROW = "all rows"
+SURE_Z = 3.2905267314919255
+"""The normal quantile of a 99.9% interval: a tree has many leaves, and chose them to stand out."""
 
 
 class Allowed(NamedTuple):
@@ -23,19 +25,28 @@ class Allowed(NamedTuple):
     known: bool = True
     missing: bool = True
 
-    def narrowed(self, test: Condition) -> Allowed:
-        above, at_most, categories, known, missing = self
-        if test.operator in (EQUALS, AMONG):
-            listed = test.categories or ()
-            earlier = set(listed if categories is None else categories)
-            categories = [category for category in listed if category in earlier]
-            known &= bool(categories)
-        elif test.threshold is not None and test.operator == AT_MOST:
-            at_most = test.threshold if at_most is None else min(at_most, test.threshold)
-        elif test.threshold is not None and test.operator == ABOVE:
-            above = test.threshold if above is None else max(above, test.threshold)
-        known &= test.operator != MISSING and (above is None or at_most is None or above < at_most)
-        return Allowed(above, at_most, categories, known, missing and test.missing_share == 1)
+    @classmethod
+    def by(cls, test: Condition) -> Allowed:
+        categories = test.categories or () if test.operator in (EQUALS, AMONG) else None
+        return cls(
+            test.threshold if test.operator == ABOVE else None,
+            test.threshold if test.operator == AT_MOST else None,
+            categories,
+            known=test.operator != MISSING and (categories is None or bool(categories)),
+            missing=test.missing_share == 1,
+        )
+
+    def narrowed(self, later: Allowed) -> Allowed:
+        """The values that both allow. Categories keep the later one's order."""
+        above = max((cut for cut in (self.above, later.above) if cut is not None), default=None)
+        at_most = min((c for c in (self.at_most, later.at_most) if c is not None), default=None)
+        categories = self.categories if later.categories is None else later.categories
+        if self.categories is not None and later.categories is not None:
+            earlier = set(self.categories)
+            categories = [category for category in later.categories if category in earlier]
+        known = self.known and later.known and (categories is None or bool(categories))
+        known &= above is None or at_most is None or above < at_most
+        return Allowed(above, at_most, categories, known, self.missing and later.missing)
 
     def in_words(self, feature: str, dtype: pl.DataType) -> str:
         """The known values that pass or, if none does, what is left."""
@@ -54,68 +65,111 @@ class Allowed(NamedTuple):
         return " and ".join(parts) or f"{feature} {KNOWN}"
 
 
-class _Term(NamedTuple):
+class Term(NamedTuple):
+    """What a path asks of one feature."""
+
+    node: int
+    """The position of the last node on the path whose test reads the feature."""
     allowed: Allowed
     words: str
-    """As it reads among other terms: in brackets if it holds an "or"."""
+    """For the known values."""
+    or_missing: bool
+    """Whether a missing value passes too, and training had some at that node's parent."""
+
+
+def paths(table: NodeTable) -> Iterator[dict[str, Term]]:
+    """Each node's terms by feature, in table order. A root has none."""
+    parents = parent_array(table.frame).tolist()
+    saw_missing = table.frame["split_missing"].to_list()
+    last_child = {parent: child for child, parent in enumerate(parents)}
+    tests = iter(conditions_of(table))
+    above: dict[int, dict[str, Term]] = {}
+    for node, parent in enumerate(parents):
+        path = {}
+        if parent >= 0:
+            path = (above.pop(parent) if last_child[parent] == node else above[parent]).copy()
+            allowed = Allowed.by(test := next(tests))
+            if earlier := path.get(test.feature):
+                allowed = earlier.allowed.narrowed(allowed)
+            words = allowed.in_words(test.feature, test.dtype)
+            or_missing = allowed.known and allowed.missing and bool(saw_missing[parent])
+            path[test.feature] = Term(node, allowed, words, or_missing)
+        if node in last_child:
+            above[node] = path
+        yield path
 
 
 def node_rules(table: NodeTable) -> pl.Series:
-    """Each node's rule, in table order: true of exactly the rows that reach the node whole."""
-    parents = parent_positions(table.frame).to_list()[1:]
-    last_child = {parent: child for child, parent in enumerate(parents, 1)}
-    paths: dict[int, dict[str, _Term]] = {0: {}}
-    rules = [EVERY_ROW]
-    for child, (parent, test) in enumerate(zip(parents, conditions_of(table), strict=True), 1):
-        path = paths.pop(parent) if last_child[parent] == child else paths[parent].copy()
-        earlier = path.get(test.feature)
-        allowed = (earlier.allowed if earlier else Allowed()).narrowed(test)
-        words = allowed.in_words(test.feature, test.dtype)
-        either = allowed.known and allowed.missing
-        alone = f"{words} or missing" if either else words
-        path[test.feature] = _Term(allowed, f"({alone})" if either else alone)
-        rules.append(" and ".join([t.words for t in path.values()]) if len(path) > 1 else alone)
-        if child in last_child:
-            paths[child] = path
+    """Each node's rule, in table order.
+
+    It is true of exactly the rows that reach the node whole, but for those that lack a value at
+    a split where no training row did.
+    """
+    rules = []
+    for path in paths(table):
+        either = "({} or missing)" if len(path) > 1 else "{} or missing"
+        terms = [either.format(t.words) if t.or_missing else t.words for t in path.values()]
+        rules.append(" and ".join(terms) or EVERY_ROW)
     return pl.Series("rule", rules, dtype=pl.String)
 
 
-def leaf_rules(table: NodeTable, label: object = None) -> pl.DataFrame:
-    """One row per leaf, highest lift first.
-
-    `support` is the leaf's share of the training weight. `rate` is the share of that weight in
-    the class `label`, or else in the predicted class; for regression it is the predicted mean.
-    `lift` is the rate over the same rate at the root.
-    """
+def leaf_rules(table: NodeTable, label: Any = None) -> pl.DataFrame:
+    """One row per leaf, the highest `proven_rate` first. docs/decisions.md has the columns."""
     nodes, header = table.frame, table.header
-    weight, totals = pl.col("weight"), pl.col("class_totals")
-    if header.classes is None and label is None:
-        rate, overall = pl.col("prediction"), pl.first("prediction")
+    weight, rows = pl.col("weight"), pl.col("rows")
+    shown = positive_of(header, label)
+    if header.classes is None:
+        rate = pl.coalesce("mean", "prediction")
+        overall = rate.first()
+        proven = _least_rate(rate, weight) if header.is_poisson else _least_mean(rate, rows)
     else:
-        if header.classes is not None and label is None:
-            positions = pl.int_range(len(header.classes), eager=True)
-            position = pl.col("prediction").replace_strict(header.classes, positions)
-        else:
-            position = pl.repeat(class_position(header, label), pl.len())
-        rate = totals.list.get(position) / weight
+        position = pl.lit(label_positions(table)) if shown is None else pl.repeat(shown, pl.len())
+        rate = pl.col("class_totals").list.get(position) / weight
         overall = pl.lit(nodes["class_totals"][0]).gather(position) / weight.first()
+        proven = _least_share(rate, rows)
+    # A sum's base is a rule only where there is no other.
+    listed = nodes["is_leaf"] & ((nodes["tree"] > 0) | (nodes["tree"][-1] == 0))
     return (
         nodes.select(
             "node_id",
             node_rules(table),
             pl.col("prediction").cast(header.prediction_dtype),
             "rows",
-            support=weight / weight.first(),
-            rate=rate.fill_nan(None),
-            lift=pl.when(overall != 0).then(rate / overall).fill_nan(None),
+            (weight / weight.first()).alias("support"),
+            rate.fill_nan(None).alias("rate"),
+            pl.when(overall != 0).then(rate / overall).fill_nan(None).alias("lift"),
+            pl.when(weight > 0).then(proven).fill_nan(None).alias("proven_rate"),
+            *["tree", "score"] * table.is_sum,
         )
-        .filter(nodes["is_leaf"])
+        .filter(listed)
         .sort(
-            # A mean below zero would turn the order of lifts upside down.
-            pl.col("rate") if header.classes is None else pl.col("lift").round(9),
+            pl.col("proven_rate", "rate").round_sig_figs(12),
             "support",
             descending=True,
             nulls_last=True,
             maintain_order=True,
         )
     )
+
+
+def _least_share(share: pl.Expr, rows: pl.Expr) -> pl.Expr:
+    """Wilson's lower bound, with the continuity correction."""
+    hits, z = (share * rows - 0.5).clip(0), SURE_Z
+    reach = z * (hits * (1 - hits / rows) + z * z / 4).sqrt()
+    return pl.when(hits > 0).then((hits + z * z / 2 - reach) / (rows + z * z)).otherwise(0.0)
+
+
+def _least_mean(mean: pl.Expr, rows: pl.Expr) -> pl.Expr:
+    """Student's lower bound, with Wallace's closed form for the quantile. Null up to two rows.
+
+    Few rows may agree by chance, so their squared error gains that of one average row.
+    """
+    freedom = rows - 1
+    t_squared = freedom * ((SURE_Z**2 / (freedom - 0.5)).exp() - 1)
+    variance = (rows * pl.col("impurity") + pl.first("impurity")) / freedom
+    return pl.when(rows > 2).then(mean - (t_squared * variance / rows).sqrt())
+
+
+def _least_rate(rate: pl.Expr, exposure: pl.Expr) -> pl.Expr:
+    """The square root of a Poisson count has a standard deviation of a half."""
+    return ((rate * exposure).sqrt() - SURE_Z / 2).clip(0) ** 2 / exposure

@@ -24,6 +24,8 @@ EQUALS, AMONG = "=", "in"
 MISSING, KNOWN = "is missing", "is not missing"
 OPERATORS = (AT_MOST, ABOVE, EQUALS, AMONG, MISSING, KNOWN)
 
+ON_FIRST_ROW = ("class_weights", "positive", "cutoff", "costs", "options", "summary")
+
 
 def label_dtype(target_dtype: pl.DataType) -> pl.DataType:
     """How class labels are stored: as themselves, but with no dictionary to decode."""
@@ -109,7 +111,17 @@ class Header:
     @property
     def criterion(self) -> str:
         default = "squared_error" if self.classes is None else "entropy"
-        return str(self.options.get("criterion", default))
+        return str(self.options.get("criterion") or default)
+
+    @property
+    def is_poisson(self) -> bool:
+        """Whether the answers are rates, per unit of the column `options["exposure"]` if any."""
+        return self.criterion == "poisson"
+
+    @property
+    def score_width(self) -> int:
+        """How many numbers the `score` of a sum's node holds."""
+        return 1 if self.classes is None or len(self.classes) == 2 else len(self.classes)
 
     @property
     def label_tolerance(self) -> float:
@@ -125,15 +137,45 @@ class Header:
 
 @dataclass(frozen=True, eq=False)
 class NodeTable:
-    """A consistent node table in `node_schema`: the root first, parents before children."""
+    """A consistent node table in `node_schema`, sorted by tree and then by depth."""
 
     frame: pl.DataFrame
+
+    @cached_property
+    def is_sum(self) -> bool:
+        return bool(self.frame["score"].count())
+
+    def trees(self, score: int | None = None) -> dict[int, NodeTable]:
+        """Each tree of a sum as a lone table, by number from the base, 0. Node ids are kept.
+
+        With `score`, each is a regression tree that predicts that item of its nodes' scores.
+        A lone tree gives itself.
+        """
+        if not self.is_sum:
+            return {0: self}
+        nodes = self.frame
+        if score is not None:
+            numbers = node_schema(pl.Float64())
+            cleared = ("classes", "class_totals", "probabilities", "mean", "quantiles")
+            nodes = nodes.with_columns(
+                *(pl.lit(None, numbers[name]).alias(name) for name in (*cleared, *ON_FIRST_ROW)),
+                prediction=pl.col("score").list.get(score),
+                target_dtype=pl.lit("Float64"),
+            )
+        lone = nodes.with_columns(
+            pl.when(pl.col("parent_id").is_null()).then(pl.col(ON_FIRST_ROW).first()),
+            tree=pl.lit(0, pl.Int64),
+            score=pl.lit(None, nodes.schema["score"]),
+        )
+        runs = nodes["tree"].rle().struct.unnest().with_columns(end=pl.col("len").cum_sum())
+        return {number: NodeTable(lone[end - size : end]) for size, number, end in runs.iter_rows()}
 
     @cached_property
     def header(self) -> Header:
         root = self.frame.head(1)
         weights, costs = root["class_weights"][0], root["costs"][0]
         classes, positive = root["classes"][0], root["positive"]
+        is_named = classes is not None and not positive.has_nulls()
         return Header(
             target=root["target"][0],
             target_dtype=dtype_from_text(root["target_dtype"][0]),
@@ -141,7 +183,7 @@ class NodeTable:
             class_weights=None if weights is None else weights.to_list(),
             options=json.loads(root["options"][0] or "{}"),
             summary=json.loads(root["summary"][0] or "{}"),
-            positive=None if positive.has_nulls() else (classes == positive).arg_max(),
+            positive=(classes == positive).arg_max() if is_named else None,
             cutoff=root["cutoff"][0],
             costs=None if costs is None else costs.to_list(),
         )

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from plentropy._core.roles import class_names
-from plentropy._core.series import indices
+from plentropy._core.arrays import Array, Floats, Ints
+from plentropy._core.roles import position_of_class, positive_position
 from plentropy.errors import OptionError, listing
 from plentropy.nodes.conditions import Condition, exact_threshold
 from plentropy.nodes.schema import Header, NodeTable
@@ -15,19 +16,53 @@ from plentropy.nodes.schema import Header, NodeTable
 
 def parent_positions(nodes: pl.DataFrame) -> pl.Series:
     """The row of each node's parent, null where it has none. Edits leave gaps in node ids."""
-    positions = indices(nodes.height)
+    positions = pl.int_range(nodes.height, dtype=pl.UInt32, eager=True)
     return nodes["parent_id"].replace_strict(nodes["node_id"], positions, default=None)
 
 
+def parent_array(nodes: pl.DataFrame) -> Ints:
+    """`parent_positions` with -1 for a root."""
+    return parent_positions(nodes).cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def roots_of(parents: Ints) -> Ints:
+    """Each node's root. For a node on or under a cycle, some node of that cycle."""
+    above = np.where(parents < 0, np.arange(len(parents)), parents)
+    for _ in range(len(parents).bit_length()):
+        above = above[above]
+    return above
+
+
+def path_sums(parents: Ints, values: Array) -> Array:
+    """Each node's value added to those of its ancestors."""
+    sums, above = values.copy(), parents.copy()
+    # Each round doubles how far up `above` points, so any depth takes few rounds.
+    while len(climbing := np.flatnonzero(above >= 0)):
+        sums[climbing] += sums[above[climbing]]
+        above[climbing] = above[above[climbing]]
+    return sums
+
+
+def as_matrix(lists: pl.Series) -> Floats:
+    """A column of equally long lists of numbers, with a row for each."""
+    return lists.explode().to_numpy().reshape(len(lists), -1)
+
+
 def conditions_of(table: NodeTable) -> list[Condition]:
-    """The test that leads to each node after the root."""
-    tests = table.frame.slice(1).select(
+    """The test that leads to each node that has a parent, in table order."""
+    tests = table.frame.select(
         "feature", "operator", "threshold", "threshold_exact", "categories", "missing_share"
-    )
+    ).filter(table.frame["parent_id"].is_not_null())
     return [
         Condition(feature, table.features[feature], operator, exact_threshold(cut, exact), *rest)
         for feature, operator, cut, exact, *rest in tests.iter_rows()
     ]
+
+
+def require_lone(table: NodeTable, method: str) -> NodeTable:
+    if table.is_sum:
+        raise OptionError(f"{method} needs a single tree, and this model is a sum of trees.")
+    return table
 
 
 def require_classes(header: Header) -> pl.Series:
@@ -42,8 +77,34 @@ def require_classes(header: Header) -> pl.Series:
 def class_position(header: Header, label: Any) -> int:
     """Find a class by its value, or by its text as a command line gives it."""
     classes = require_classes(header)
-    labels = classes.to_list()
-    for spellings in (labels, class_names(classes)):
-        if label in spellings:
-            return spellings.index(label)
-    raise OptionError(f"The tree has no class {label!r}. Its classes are: {listing(labels)}.")
+    try:
+        return position_of_class("label", label, classes)
+    except OptionError:
+        message = f"The tree has no class {label!r}. Its classes are: {listing(classes)}."
+        raise OptionError(message) from None
+
+
+def label_positions(table: NodeTable) -> Ints:
+    """The position of each node's `prediction` among the classes."""
+    classes = require_classes(table.header)
+    positions = pl.int_range(len(classes), eager=True)
+    return table.frame["prediction"].replace_strict(classes, positions).to_numpy()
+
+
+def positive_of(header: Header, positive: Any = None) -> int | None:
+    """The class that rates refer to: `positive`, else the stored one, else the later of two."""
+    if positive is not None:
+        return class_position(header, positive)
+    if header.classes is None or header.positive is not None:
+        return header.positive
+    return positive_position(None, header.classes)
+
+
+def require_positive(header: Header, positive: Any = None, option: str = "positive") -> int:
+    classes = require_classes(header)
+    position = 0 if len(classes) == 1 and positive is None else positive_of(header, positive)
+    if position is None:
+        raise OptionError(
+            f"The tree has {len(classes):,} classes. Name one with {option}=: {listing(classes)}."
+        )
+    return position

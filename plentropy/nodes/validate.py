@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import json
-
+import numpy as np
 import polars as pl
 
 from plentropy._core.columns import is_category, is_ordered
-from plentropy._core.limits import MAX_CLASSES, MAX_DEPTH
-from plentropy._core.series import indices
+from plentropy._core.limits import MAX_DEPTH
 from plentropy.errors import LimitError, TreeFormatError, listing
 from plentropy.measures.formulas import TIE
+from plentropy.nodes.checks import check_answers, check_json, refuse
 from plentropy.nodes.conditions import in_words
-from plentropy.nodes.retype import parsed_dtype, retyped
+from plentropy.nodes.migrate import from_format_1
+from plentropy.nodes.retype import format_of, parsed_dtype, retyped
 from plentropy.nodes.schema import (
     ABOVE,
     AMONG,
@@ -21,13 +21,13 @@ from plentropy.nodes.schema import (
     FORMAT_VERSION,
     KNOWN,
     MISSING,
+    ON_FIRST_ROW,
     OPERATORS,
     NodeTable,
 )
-from plentropy.nodes.shape import conditions_of, parent_positions
+from plentropy.nodes.shape import conditions_of, parent_array, parent_positions, path_sums, roots_of
 
-PROBABILITY_SLACK = 1e-6
-_OF_SPLITS = ("gain", "split_missing", "training_missing", "complexity")
+_OF_SPLITS = ("gain", "split_missing", "training_missing", "complexity", "forced")
 
 _operator, _threshold, _share = pl.col("operator"), pl.col("threshold"), pl.col("missing_share")
 _is_child = pl.col("parent_id").is_not_null()
@@ -37,50 +37,39 @@ _compares, _lists = _operator.is_in([AT_MOST, ABOVE]), _operator.is_in([EQUALS, 
 def validated(frame: pl.DataFrame) -> NodeTable:
     """Check a table and bring its derived columns up to date. An error names node and cause."""
     nodes = _tidy_tests(_shaped(retyped(frame)))
-    _check_tests(nodes.slice(1))
-    _check_siblings(nodes.slice(1))
-    nodes = _with_header(nodes)
-    _check_answers(NodeTable(nodes))
-    return NodeTable(_with_words(NodeTable(nodes)).rechunk())
-
-
-def _refuse(nodes: pl.DataFrame, faults: dict[str, pl.Expr], *, named_by: str = "node_id") -> None:
-    """Raise for the first fault that some node has. Its text may cite that node's columns."""
-    found = nodes.select(fault.fill_null(False).alias(text) for text, fault in faults.items())
-    for at_fault in found.iter_columns():
-        if at_fault.any():
-            culprits = nodes.filter(at_fault)
-            first, others = culprits.row(0, named=True), culprits[named_by].n_unique() - 1
-            also = f" ({others:,} more like it.)" if others else ""
-            raise TreeFormatError(f"Node {first[named_by]} {at_fault.name.format(**first)}.{also}")
+    _check_tests(nodes.filter(_is_child))
+    _check_siblings(nodes.filter(_is_child))
+    table = NodeTable(_with_header(nodes))
+    check_answers(table)
+    nodes = from_format_1(table) if format_of(frame) == 1 else table.frame
+    return NodeTable(nodes.with_columns(condition=_words(table)).rechunk())
 
 
 def _shaped(nodes: pl.DataFrame) -> pl.DataFrame:
-    """Order the nodes from the root down, less those under a node that is marked as a leaf."""
+    """Order each tree from its root down, less the nodes under one that is marked as a leaf."""
     ids = pl.col("node_id")
     if nodes["node_id"].has_nulls():
         raise TreeFormatError("A row of the node table has no node_id. Give every node its own.")
-    _refuse(
+    refuse(
         nodes,
         {
             "appears more than once. Give every node its own node_id": ids.is_duplicated(),
             "is an orphan: its parent, node {parent_id}, is not in the table. Delete a node's "
             "descendants with it": ~pl.col("parent_id").is_in(ids.implode()),
-            "is a second root: it has no parent_id. A table holds one tree": ~_is_child
-            & (ids != ids.filter(~_is_child).min()),
         },
     )
-    # Each round doubles how far up `above` points, so any depth takes few rounds.
-    parents = parent_positions(nodes)
-    is_child = parents.is_not_null()
-    above = parents.zip_with(is_child, indices(nodes.height))
-    depth, cut_off = is_child.cast(pl.Int64), nodes["is_leaf"][parents].fill_null(False)
-    for _ in range(nodes.height.bit_length()):
-        depth, cut_off, above = depth + depth[above], cut_off | cut_off[above], above[above]
-    on_cycles = nodes[above.filter(is_child[above]).unique().sort()]
-    _refuse(on_cycles, {"is its own ancestor: parent_id runs in a cycle": _is_child})
-    nodes = nodes.with_columns(depth=depth).filter(~cut_off).sort("depth", "node_id")
-    if (deepest := nodes["depth"][-1]) > MAX_DEPTH:
+    parents = parent_array(nodes)
+    roots = roots_of(parents)
+    on_cycles = nodes[np.unique(roots[parents[roots] >= 0])]
+    refuse(on_cycles, {"is its own ancestor: parent_id runs in a cycle": _is_child})
+    nodes = _with_trees(nodes, nodes["tree"].fill_null(0)[roots])
+    under_leaf = nodes["is_leaf"].fill_null(False).to_numpy()[parents] & (parents >= 0)
+    nodes = (
+        nodes.with_columns(depth=path_sums(parents, (parents >= 0).astype(np.int64)))
+        .filter(path_sums(parents, under_leaf.astype(np.int64)) == 0)
+        .sort("tree", "depth", "node_id")
+    )
+    if (deepest := nodes.select(pl.max("depth")).item()) > MAX_DEPTH:
         raise LimitError(
             f"The tree is {deepest:,} deep, past the limit of {MAX_DEPTH:,}. Prune it."
         )
@@ -93,8 +82,36 @@ def _shaped(nodes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _with_trees(nodes: pl.DataFrame, of_roots: pl.Series) -> pl.DataFrame:
+    """Give added nodes their root's `tree`, and check that the trees make a lone tree or a sum."""
+    ids, tree, is_sum = pl.col("node_id"), pl.col("root_tree"), bool(nodes["score"].count())
+    first_root = ids.filter(~_is_child).min().over(tree)
+    faults = {
+        "is a second root: it has no parent_id, and tree {root_tree} has a root already": ~_is_child
+        & (ids != first_root),
+        "is in tree {tree}, but its root is in tree {root_tree}": pl.col("tree") != tree,
+        "is in tree {root_tree}, but trees are numbered from 0": tree < 0,
+    }
+    if is_sum:
+        faults[
+            "is in tree 0 of a sum, which must be one node: the base. For a lone tree, set "
+            "score to NULL"
+        ] = _is_child & (tree == 0)
+    else:
+        faults[
+            "is in tree {root_tree} but no node has a score. A sum needs its score column, and "
+            "a lone tree is tree 0"
+        ] = tree != 0
+    refuse(nodes.with_columns(root_tree=of_roots), faults)
+    if 0 not in of_roots:
+        raise TreeFormatError(
+            "The sum has no tree 0, the one node that holds its base and options. Keep that row."
+        )
+    return nodes.with_columns(tree=of_roots)
+
+
 def _split_features(nodes: pl.DataFrame) -> list[pl.Series]:
-    return nodes.select("parent_id", "feature").slice(1).unique("parent_id").get_columns()
+    return nodes.filter(_is_child).select("parent_id", "feature").unique("parent_id").get_columns()
 
 
 def _tidy_tests(nodes: pl.DataFrame) -> pl.DataFrame:
@@ -124,7 +141,7 @@ def _check_tests(children: pl.DataFrame) -> None:
         for each, dtype in dtypes.items()
         if is_category(dtype) or dtype.is_integer() or isinstance(dtype, pl.Date)
     ]
-    _refuse(
+    refuse(
         children,
         {
             "has no feature": pl.col("feature").is_null(),
@@ -168,7 +185,7 @@ def _check_siblings(children: pl.DataFrame) -> None:
     low, high = pl.col("low"), pl.col("high")
     low_exact, high_exact = pl.col("low_exact"), pl.col("high_exact")
     overlap = "has children whose tests overlap"
-    _refuse(
+    refuse(
         splits,
         {
             "has children that test different features": pl.col("features") > 1,
@@ -186,70 +203,29 @@ def _check_siblings(children: pl.DataFrame) -> None:
     listed = children.select("parent_id", category=pl.col("categories").list.unique())
     listed = listed.explode("category").drop_nulls()
     twice = f"{overlap}: more than one takes {{category!r}}"
-    _refuse(listed, {twice: pl.struct(pl.all()).is_duplicated()}, named_by="parent_id")
+    refuse(listed, {twice: pl.struct(pl.all()).is_duplicated()}, named_by="parent_id")
 
 
 def _with_header(nodes: pl.DataFrame) -> pl.DataFrame:
     """Give added nodes the columns that are the same on every row."""
     shared = ("classes", "target", "target_dtype")
     faults = {f"has other {name} than the root": pl.col(name) != pl.first(name) for name in shared}
-    _refuse(nodes, faults)
+    refuse(nodes, faults)
     root = nodes.head(1)
-    _refuse(root, {f"is the root and has no {name}": pl.col(name).is_null() for name in shared[1:]})
-    for name in ("options", "summary"):
-        try:
-            is_object = isinstance(json.loads(root[name][0] or "{}"), dict)
-        except (ValueError, RecursionError):
-            is_object = False
-        _refuse(root, {f"has {name} that is not a JSON object": pl.lit(not is_object)})
+    refuse(root, {f"is the root and has no {name}": pl.col(name).is_null() for name in shared[1:]})
+    check_json(root)
     return nodes.with_columns(
         *(root[name].new_from_index(0, nodes.height) for name in shared),
-        pl.when(~_is_child).then(pl.col("class_weights", "options", "summary")),
+        pl.when(pl.int_range(pl.len()) == 0).then(pl.col(ON_FIRST_ROW)),
         format_version=pl.lit(FORMAT_VERSION, pl.Int64),
     )
 
 
-def _check_answers(table: NodeTable) -> None:
-    header, prediction = table.header, pl.col("prediction")
-    faults = {"has no prediction": prediction.is_null()}
-    for name in ("rows", "weight"):
-        faults[f"has {name} of {{{name}}}, not a number of 0 or more"] = ~_is_amount(pl.col(name))
-    faults["has no impurity"] = pl.col("impurity").is_null()
-    if (classes := header.classes) is None:
-        faults["predicts {prediction}, not a finite number"] = ~prediction.is_finite()
-        faults["has probabilities but no classes"] = pl.col("probabilities").is_not_null()
-        return _refuse(table.frame, faults)
-    if len(classes) > MAX_CLASSES:
-        raise LimitError(f"The tree has {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
-    if classes.cast(header.target_dtype, strict=False).drop_nulls().n_unique() != len(classes):
-        raise TreeFormatError(
-            f"The tree's classes, [{listing(classes)}], must be distinct and of its target_dtype."
-        )
-    faults["predicts {prediction!r}, which is not one of its classes"] = ~prediction.is_in(
-        classes.implode()
-    )
-    for name in ("probabilities", "class_totals", "class_weights"):
-        values = pl.col(name)
-        sound = (values.list.len() == len(classes)) & values.list.eval(
-            _is_amount(pl.element())
-        ).list.all()
-        faults[f"needs {name} of 0 or more for each of {len(classes)} classes"] = ~sound.fill_null(
-            name == "class_weights"
-        )
-    total = pl.col("probabilities").list.sum()
-    faults["has probabilities that do not add up to 1"] = (total - 1).abs() > PROBABILITY_SLACK
-    return _refuse(table.frame, faults)
-
-
-def _is_amount(values: pl.Expr) -> pl.Expr:
-    return (values.is_finite() & (values >= 0)).fill_null(False)
-
-
-def _with_words(table: NodeTable) -> pl.DataFrame:
-    nodes = table.frame
-    saw_missing = nodes["split_missing"][parent_positions(nodes).slice(1)]
+def _words(table: NodeTable) -> pl.Series:
+    saw_missing = table.frame["split_missing"][parent_positions(table.frame)]
+    tests = iter(conditions_of(table))
     words = [
-        in_words(test, saw_missing=bool(saw))
-        for test, saw in zip(conditions_of(table), saw_missing, strict=True)
+        in_words(next(tests), saw_missing=bool(saw)) if depth else None
+        for depth, saw in zip(table.frame["depth"], saw_missing, strict=True)
     ]
-    return nodes.with_columns(condition=pl.Series([None, *words], dtype=pl.String))
+    return pl.Series(words, dtype=pl.String)

@@ -1,191 +1,192 @@
-"""How well a tree does on rows whose target is known, beside the constant at its root."""
+"""How well a model does on rows whose target is known, beside the constant on its first row."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from plentropy._core.columns import column, is_missing, names_of
-from plentropy.errors import ColumnError, DataError, listing, require_columns
-from plentropy.io.sources import Data, scan
-from plentropy.nodes.schema import NodeTable, label_dtype
-from plentropy.predict import expression
-from plentropy.predict.inputs import checked
-from plentropy.predict.routes import routes_of
+from plentropy._core.arrays import Floats
+from plentropy._core.roles import Names
+from plentropy.io.sources import Data
+from plentropy.measures.formulas import x_log_y
+from plentropy.nodes.labels import Costs
+from plentropy.nodes.schema import NodeTable
+from plentropy.nodes.shape import label_positions, positive_of, require_classes
+from plentropy.predict import answers
+from plentropy.predict.cells import LEAST_PROBABILITY, Cells, by_keys, cells_of
+from plentropy.predict.curves import CALIBRATION_BINS, binned, by_score, ranking_measures
+from plentropy.predict.labelled import Labelled, LabelledRows
 
-LEAST_PROBABILITY = sys.float_info.epsilon
-"""Keeps the log loss of a confident mistake finite, at the value scikit-learn uses."""
-
-_group, _actual, _weight = pl.col("group"), pl.col("actual"), pl.col("weight")
-_TOTALS = (
-    pl.len().cast(pl.Int64).alias("rows"),
-    _weight.sum(),
-    (_weight.is_finite() & (_weight > 0)).fill_null(False).all().alias("sound"),
-)
+_weight = pl.col("weight")
+_OF_ONE_CLASS = ("ks", "precision", "recall", "average_precision", "constant_average_precision")
 
 
 def evaluate(
     table: NodeTable,
     data: Data,
     *,
-    over: str | Sequence[str] | None = None,
+    over: Names = None,
     weight: str | None = None,
+    count: str | None = None,
+    positive: Any = None,
+    costs: Costs | None = None,
 ) -> pl.DataFrame:
-    """One row of measures, or one per group of `over`. Rows with no target are left out."""
-    header, keys = table.header, names_of(over)
-    target = label_dtype(header.target_dtype)
-    if header.classes is None and target.is_numeric():
-        target = pl.Float64()
-    needed = {**table.features, header.target: target}
-    frame = scan(data, dtypes=needed)
-    require_columns([*needed, *keys, *names_of(weight)], frame.collect_schema())
-    frame = checked(frame, needed)
-    schema = frame.collect_schema()
-    weights = pl.lit(1.0, pl.Float64)
-    if weight is not None:
-        if not schema[weight].is_numeric():
-            raise ColumnError(f"The weight {weight!r} is {schema[weight]}. Give a numeric column.")
-        weights = column(weight).cast(pl.Float64)
-    actual = column(header.target)
-    frame = frame.filter(~is_missing(actual, schema[header.target]), weights.ne_missing(0.0))
-    # A cast to an integer label would round 1.5 into a class.
-    actual = (actual if target.is_integer() else actual.cast(target)).alias("actual")
-    if header.classes is None:
-        actual = actual.to_physical().cast(pl.Float64)
-    group = pl.struct(map(column, keys)) if keys else pl.lit(0, pl.UInt8)
-
-    def rows(*answers: pl.Expr) -> pl.LazyFrame:
-        return frame.select(actual, *answers, group=group, weight=weights)
-
-    measure = _regression if header.classes is None else _classification
-    measures = measure(table, rows).sort("group", nulls_last=True)
-    if clashes := [key for key in keys if key in measures.columns[1:]]:
-        raise ColumnError(f"over={listing(clashes)} is also the name of a measure. Rename it.")
-    return measures.unnest("group") if keys else measures.drop("group")
-
-
-def _collected(totals: pl.LazyFrame) -> pl.DataFrame:
-    found = totals.collect()
-    if found.is_empty():
-        raise DataError("There is nothing to evaluate: no row has a target and a weight above 0.")
-    if not found["sound"].all():
-        raise DataError("A weight is missing, negative or infinite. Fix it, or drop its row.")
-    return found
+    """One row of measures, or one per group of `over`. docs/decisions.md defines them."""
+    shown = positive_of(table.header, positive)
+    if table.header.classes is None and costs is None:
+        rows = LabelledRows(table, data, weight=weight, count=count, over=over)
+        return by_keys(_of_numbers(table, rows), rows.batches.keys, rows.batches.rows_dtype)
+    cells = cells_of(table, data, over=over, weight=weight, count=count)
+    return by_keys(_of_classes(table, cells, shown, costs), cells.keys, cells.rows_dtype)
 
 
 def _mean(values: pl.Expr) -> pl.Expr:
     return (values * _weight).sum() / _weight.sum()
 
 
-def _regression(table: NodeTable, rows: Callable[..., pl.LazyFrame]) -> pl.DataFrame:
-    errors = {
-        "": pl.col("prediction") - _actual,
-        "constant_": table.frame["prediction"][0] - _actual,
-    }
-    found = _collected(
-        rows(expression.predict(table).cast(pl.Float64))
-        .group_by("group")
-        .agg(
-            *_TOTALS,
-            *(_mean(error * error).alias(f"{whose}mse") for whose, error in errors.items()),
-            *(_mean(error.abs()).alias(f"{whose}mae") for whose, error in errors.items()),
-            mean=_mean(_actual),
-            varies=_actual.min() < _actual.max(),
+def log_losses(probabilities: Floats) -> Floats:
+    """In nats, from the probability of each row's own class."""
+    losses: Floats = np.abs(np.log(probabilities.clip(LEAST_PROBABILITY)))
+    return losses
+
+
+def deviances(events: Floats, rates: Floats, exposure: Floats | float) -> Floats:
+    expected = rates.clip(LEAST_PROBABILITY) * exposure
+    halves: Floats = x_log_y(events, events / expected) - events + expected
+    return 2 * halves
+
+
+def _of_numbers(table: NodeTable, rows: LabelledRows) -> pl.DataFrame:
+    scorer, twins = answers.Scorer(table, [answers.prediction(table)]), ("", "constant_")
+    constant = table.frame["prediction"][:1].to_numpy()
+    is_poisson = table.header.is_poisson
+
+    def summed(batch: Labelled) -> pl.DataFrame:
+        predicted = scorer.scored(batch.features)[1][0].cast(pl.Float64).to_numpy()
+        exposure = 1.0 if batch.exposure is None else batch.exposure
+        losses = {"exposure": np.broadcast_to(exposure, predicted.shape).copy()}
+        for whose, rates in zip(twins, (predicted, constant), strict=True):
+            errors = rates * exposure - batch.target
+            losses |= {f"{whose}mse": errors * errors, f"{whose}mae": np.abs(errors)}
+            if is_poisson:
+                losses[f"{whose}deviance"] = deviances(batch.target, rates, exposure)
+        actual = pl.col("actual")
+        given = {"group": batch.group, "actual": batch.target, "rows": batch.rows}
+        return (
+            pl.DataFrame({**given, "weight": batch.weight, **losses})
+            .group_by("group")
+            .agg(
+                pl.sum("rows", "weight"),
+                *(_mean(pl.col(name)) for name in losses),
+                mean=_mean(actual),
+                # About the batch's own mean, as Σy² − (Σy)²/n loses a target with a large offset.
+                variance=_mean((actual - _mean(actual)) ** 2),
+                least=actual.min(),
+                most=actual.max(),
+            )
         )
+
+    batches, mean = pl.concat(map(summed, rows)), pl.col("mean")
+    variance = pl.when(pl.min("least") < pl.max("most")).then(
+        _mean(pl.col("variance") + (mean - _mean(mean)) ** 2)
     )
-    # A second pass, as Σy² − (Σy)²/n loses the variance of a target with a large offset.
-    variances = (
-        rows()
-        .join(found.lazy().select("group", "mean"), on="group", nulls_equal=True)
+    measures = {f"{whose}rmse": _mean(pl.col(f"{whose}mse")).sqrt() for whose in twins}
+    measures |= {f"{whose}mae": _mean(pl.col(f"{whose}mae")) for whose in twins}
+    measures |= {f"{whose}r2": 1 - _mean(pl.col(f"{whose}mse")) / variance for whose in twins}
+    for name in [f"{whose}deviance" for whose in twins] * is_poisson:
+        measures[name] = _mean(pl.col(name)) / _mean(pl.col("exposure"))
+    return batches.group_by("group").agg(pl.sum("rows"), **measures)
+
+
+def _of_classes(
+    table: NodeTable, cells: Cells, shown: int | None, costs: Costs | None
+) -> pl.DataFrame:
+    count, actual = len(require_classes(table.header)), cells["actual"]
+    is_known, own = actual < count, np.minimum(actual, count - 1)
+    prior = table.frame["probabilities"][0].to_numpy()[None]
+    models = {
+        "": (cells["predicted"], cells.probabilities, cells["answer"]),
+        "constant_": (label_positions(table)[0], prior, np.zeros_like(actual)),
+    }
+    losses = {}
+    for whose, (predicted, probabilities, answer) in models.items():
+        # A class that the model never saw has probability 0.
+        right = probabilities[answer, own] * is_known
+        losses[f"{whose}accuracy"] = actual == predicted
+        losses[f"{whose}log_loss"] = log_losses(right)
+        if shown is None:
+            squares = np.einsum("ij,ij->i", probabilities, probabilities)[answer]
+            losses[f"{whose}brier"] = squares - 2 * right + 1
+        else:
+            losses[f"{whose}brier"] = (probabilities[answer, shown] - (actual == shown)) ** 2
+        if costs is not None or table.header.costs is not None:
+            losses[f"{whose}cost"] = cells.costs(costs, predicted)
+    means = (
+        cells.frame.with_columns(**losses)
         .group_by("group")
-        .agg(variance=_mean((_actual - pl.col("mean")) ** 2))
-        .collect()
+        .agg(pl.sum("rows"), *(_mean(pl.col(name)) for name in losses))
     )
-    variance = pl.when("varies").then("variance")
-    return found.join(variances, on="group", nulls_equal=True).select(
-        "group",
-        "rows",
-        *(pl.col(f"{whose}mse").sqrt().alias(f"{whose}rmse") for whose in errors),
-        *(f"{whose}mae" for whose in errors),
-        *((1 - pl.col(f"{whose}mse") / variance).alias(f"{whose}r2") for whose in errors),
+    found = means.join(_by_class(cells, shown), on="group", nulls_equal=True)
+    twinned = [
+        [whose + name for whose in models if whose + name in found]
+        for name in ("accuracy", "log_loss", "auc", "brier", "cost")
+    ]
+    order = [*twinned[0], *twinned[1], *twinned[2], *_OF_ONE_CLASS, *twinned[3]]
+    return found.select("group", "rows", *order, "calibration_error", *twinned[4]).join(
+        _confusion(cells), on="group", nulls_equal=True
     )
 
 
-def _classification(table: NodeTable, rows: Callable[..., pl.LazyFrame]) -> pl.DataFrame:
-    nodes, classes = table.frame, table.header.classes
-    assert classes is not None
-    # Rows with the same answer and label are counted together: that is few, unless rows blend.
-    blends = not routes_of(table).spreads.is_empty()
-    answer = expression.predict_proba(table) if blends else expression.node_id(table)
-    predicted = expression.predict(table).cast(classes.dtype)
-    cells = _collected(
-        rows(answer.alias("answer"), predicted.alias("predicted"))
-        .group_by("group", "actual", "predicted", "answer")
-        .agg(_TOTALS)
+def _by_class(cells: Cells, shown: int | None) -> pl.DataFrame:
+    """The measures of one class against the rest: for `shown`, or their mean over those present."""
+    count = cells.probabilities.shape[1]
+    present = [each for each in np.unique(cells["actual"]).tolist() if each < count]
+    # A third label, new to the model, is all that makes two classes' AUCs differ.
+    has_one_auc = shown is not None and (count > 2 or len(cells.labels) == count)
+    positions = {shown} if has_one_auc else {*present, shown or 0}
+    each_class = pl.concat([_against_rest(cells, each) for each in positions if each is not None])
+    counted = pl.col("is_present") if shown is None else pl.col("class") == shown
+    return each_class.group_by("group").agg(
+        pl.mean("auc"),
+        pl.when(pl.col("auc").count() > 0).then(0.5).alias("constant_auc"),
+        pl.col(*_OF_ONE_CLASS, "calibration_error").filter(counted).mean(),
     )
-    if blends:
-        probabilities = cells.select(pl.concat_list(pl.col("answer").struct.unnest())).to_series()
-        source = pl.int_range(cells.height, eager=True)
-    else:
-        probabilities = nodes["probabilities"]
-        source = cells["answer"].replace_strict(nodes["node_id"], range(nodes.height))
-    positions = {label: position for position, label in enumerate(classes)}
-    labels = cells["actual"].unique()
-    truth = cells["actual"].replace_strict(
-        labels, [positions.get(label) for label in labels], return_dtype=pl.Int64
+
+
+def _against_rest(cells: Cells, position: int) -> pl.DataFrame:
+    is_chosen, hits = pl.col("predicted") == position, pl.col("hits")
+    marked = cells.of_class(position).with_columns(
+        chosen=_weight * is_chosen, found=hits * is_chosen
     )
-    cells = cells.with_columns(
-        truth=truth,
-        chosen=cells["predicted"].replace_strict(classes, range(len(classes))),
-        probability=probabilities.explode().gather(source * len(classes) + truth),
-        prior=nodes["probabilities"][0].gather(truth),
+    scores = by_score(marked, "chosen", "found").collect(engine="in-memory").lazy()
+    gap = (pl.col("predicted") - pl.col("observed")).abs()
+    errors = binned(scores, CALIBRATION_BINS).group_by("group").agg(calibration_error=_mean(gap))
+    return (
+        scores.group_by("group")
+        .agg(
+            **ranking_measures(),
+            precision=pl.sum("found") / pl.sum("chosen"),
+            recall=pl.sum("found") / hits.sum(),
+            constant_average_precision=pl.when(hits.sum() > 0).then(hits.sum() / _weight.sum()),
+            is_present=hits.sum() > 0,
+        )
+        .with_columns(pl.col(pl.Float64).fill_nan(None), pl.lit(position).alias("class"))
+        .join(errors, on="group", nulls_equal=True)
+        .collect(engine="in-memory")
     )
-    seen = truth.drop_nulls().unique().sort().to_list()
-    aucs = pl.concat(
-        [_auc(cells, probabilities.list.get(each)[source], each) for each in seen or [0]]
-    )
-    confusion = (
-        cells.group_by("group", "actual", "predicted")
-        .agg(pl.sum("rows", "weight"))
+
+
+def _confusion(cells: Cells) -> pl.DataFrame:
+    pairs = cells.frame.group_by("group", "actual", "predicted").agg(pl.sum("rows", "weight"))
+    return (
+        pairs.with_columns(
+            pl.col("rows").cast(cells.rows_dtype),
+            actual=cells.labels[pairs["actual"]],
+            predicted=require_classes(cells.header)[pairs["predicted"]],
+        )
         .sort("actual", "predicted")
         .group_by("group")
         .agg(confusion=pl.struct("actual", "predicted", "rows", "weight"))
-    )
-    return (
-        cells.group_by("group")
-        .agg(
-            pl.sum("rows"),
-            accuracy=_mean(pl.col("truth").eq_missing(pl.col("chosen"))),
-            constant_accuracy=_mean(pl.col("truth").eq_missing(positions[nodes["prediction"][0]])),
-            log_loss=_log_loss(pl.col("probability")),
-            constant_log_loss=_log_loss(pl.col("prior")),
-        )
-        .join(aucs.group_by("group").agg(pl.mean("auc")), on="group", nulls_equal=True)
-        .with_columns(constant_auc=pl.when(pl.col("auc").is_not_null()).then(0.5))
-        .join(confusion, on="group", nulls_equal=True)
-    )
-
-
-def _log_loss(probability: pl.Expr) -> pl.Expr:
-    """In nats. A label that the tree never saw has probability 0."""
-    return _mean(probability.fill_null(0.0).clip(LEAST_PROBABILITY).log().abs())
-
-
-def _auc(cells: pl.DataFrame, scores: pl.Series, position: int) -> pl.DataFrame:
-    """Each group's AUC for one class against the rest; null where it lacks either."""
-    is_class = pl.col("truth").eq_missing(position)
-    hits, others = pl.col("hits"), pl.col("others")
-    # A row of the class beats the other rows that score lower, and half of those that tie.
-    wins = (hits * (others.cum_sum() - others / 2)).sum()
-    return (
-        cells.lazy()
-        .with_columns(score=scores)
-        .group_by("group", "score")
-        .agg(hits=(_weight * is_class).sum(), others=(_weight * ~is_class).sum())
-        .sort("score")
-        .group_by("group")
-        .agg(auc=(wins / hits.sum() / others.sum()).fill_nan(None))
-        .collect(engine="in-memory")
     )

@@ -8,14 +8,23 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from plentropy._core.arrays import Array, Flags
 from plentropy._core.columns import as_category, column, is_missing, is_ordered
+from plentropy._core.roles import category_text
 from plentropy.errors import ColumnError, first_few, require_columns
 from plentropy.nodes.conditions import NANOSECONDS, Threshold, exact_threshold
 
 EXACT_IN_DOUBLE = 2**53
 NANOSECONDS_A_DAY = 86_400 * 10**9
+ROWS_A_VALUE, MANY_ROWS = 4, 10_000
+_STORED_AS_CODES = (pl.Boolean, pl.Enum, pl.Categorical)
+_NUMPY_DTYPES = {
+    *(pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64),
+    *(pl.Float32, pl.Float64),
+}
 
 
 def _family(dtype: pl.DataType) -> object:
@@ -32,7 +41,7 @@ def _family(dtype: pl.DataType) -> object:
 
 
 def can_stand_for(given: pl.DataType, trained: pl.DataType) -> bool:
-    return _family(given) == _family(trained)
+    return given == trained or _family(given) == _family(trained)
 
 
 def checked(frame: pl.LazyFrame, features: Mapping[str, pl.DataType]) -> pl.LazyFrame:
@@ -86,11 +95,56 @@ def category_values(name: str, given: pl.DataType, trained: pl.DataType) -> pl.E
     values = column(name)
     if _family(given) == "text":
         return values
-    if trained.is_integer() and not given.is_integer():
-        whole = values.cast(pl.Int128, strict=False)
-        text = pl.when(values == values.floor()).then(as_category(whole))
-        return pl.coalesce(text, as_category(values))
-    return as_category(values if trained.is_integer() else values.cast(trained, strict=False))
+    if trained.is_integer():
+        return category_text(values, given)
+    return as_category(values.cast(trained, strict=False))
+
+
+def per_distinct_value(values: pl.Series, function: pl.Expr) -> Array | None:
+    """A function of one column, worked out once for each value. None unless that is quicker.
+
+    It is for dictionaries, Booleans and integer codes, whose values number a small table.
+    """
+    if len(values) < MANY_ROWS or values.null_count() == len(values):
+        return None
+    dtype = values.dtype
+    if not (dtype.is_integer() or dtype.is_float() or isinstance(dtype, _STORED_AS_CODES)):
+        return None
+    distinct = unnamed(values).unique()
+    numbers = distinct.cast(pl.Float64) if dtype.is_numeric() else _codes(distinct)
+    known = numbers.drop_nulls().to_numpy()
+    if not ((known >= 0) & (known < len(values) / ROWS_A_VALUE) & (known == np.floor(known))).all():
+        return None
+    listed = distinct.drop_nulls().extend_constant(None, 1).alias(values.name)
+    results = listed.to_frame().select(function.alias("")).to_series()
+    places = np.zeros(int(known.max()) + 1, np.intp)
+    places[known.astype(np.intp)] = np.arange(len(known))
+    found = results[places][_codes(unnamed(values))]
+    return (found.fill_null(results[-1]) if found.has_nulls() else found).to_numpy()
+
+
+def _codes(values: pl.Series) -> pl.Series:
+    return values.to_physical().cast(pl.UInt32)
+
+
+def unnamed(values: pl.Series) -> pl.Series:
+    """Many methods of a Series find it by name, which fails for a name such as `^a$`."""
+    return values.alias("")
+
+
+def is_plain(values: pl.Series) -> bool:
+    """Whether a column holds numbers that NumPy can read where they lie."""
+    return type(values.dtype) in _NUMPY_DTYPES and not values.has_nulls()
+
+
+def lacking(values: pl.Series) -> Flags:
+    """Which values are missing."""
+    if values.dtype.is_float():
+        missing: Flags = np.isnan(values.to_numpy())
+        return missing
+    return (
+        unnamed(values).is_null().to_numpy() if values.has_nulls() else np.zeros(len(values), bool)
+    )
 
 
 class Ordered(NamedTuple):
@@ -110,7 +164,7 @@ def ordered_values(
         return Ordered(pl.when(values.is_not_null()).then(0.0).cast(pl.Float64), doubles)
     if isinstance(trained, pl.Date):
         values, given = values.cast(pl.Date), trained
-    scale = _unit(trained, counted=False) / _unit(given, counted=True)
+    scale = unit_of(trained, counted=False) / unit_of(given, counted=True)
     small = ((doubles.abs() < EXACT_IN_DOUBLE) | doubles.is_infinite()).all()
     if small and scale == 1 and not (given.is_decimal() or tests["threshold_exact"].count()):
         return Ordered(values.to_physical().cast(pl.Float64), doubles)
@@ -132,7 +186,7 @@ def ordered_values(
     )
 
 
-def _unit(dtype: pl.DataType, *, counted: bool) -> Fraction:
+def unit_of(dtype: pl.DataType, *, counted: bool) -> Fraction:
     """The size of a threshold's unit or, if `counted`, of one step of the stored integer."""
     if isinstance(dtype, pl.Datetime | pl.Duration):
         return Fraction(NANOSECONDS[dtype.time_unit])

@@ -8,10 +8,9 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from plentropy._core.series import indices
-from plentropy.predict.routes import ABSENT, BETWEEN, HIGH, LOW, ORDERED_SLOTS, Reading, Routes
+from plentropy.predict.routes import ABSENT, BETWEEN, HIGH, LOW, Reading, Routes
 
-NATIVE_NODES = 160
+NATIVE_NODES = 15
 """`when/then` evaluates every test for every row, so past this size the walk is quicker."""
 
 _BUILT: WeakKeyDictionary[Reading, pl.Expr | None] = WeakKeyDictionary()
@@ -27,23 +26,19 @@ def node_positions(routes: Routes, reading: Reading) -> pl.Expr | None:
 
 
 def _when_then(routes: Routes, reading: Reading) -> pl.Expr | None:
-    slots = indices(routes.size * ORDERED_SLOTS)
-    targets = routes.follow(slots // ORDERED_SLOTS, slots % ORDERED_SLOTS).to_list()
-    lows = reading.low.to_list()
-    highs = lows if reading.high is None else reading.high.to_list()
-    subtrees = [pl.lit(node, pl.UInt16) for node in range(routes.size)]
+    lows = reading.low.tolist()
+    highs = lows if reading.high is None else reading.high.tolist()
+    subtrees = [pl.lit(node, pl.UInt8) for node in range(routes.size)]
     tested = False
-    for node, number in reversed(list(enumerate(routes.number_column))):
-        if number == len(reading.numbers):
-            continue
-        values, low, high = reading.numbers[number], lows[node], highs[node]
+    for node in routes.splits.nonzero()[0][::-1].tolist():
+        values, low, high = reading.inputs[routes.input_of[node]].values, lows[node], highs[node]
         # Each test is false or null for a missing value, whose target therefore comes last.
         tests = {LOW: values <= low}
         if high != float("inf"):
             tests[HIGH] = (values > high) & values.is_not_nan()
         if high != low:
             tests[BETWEEN] = (values > low) & (values <= high)
-        leads_to = targets[node * ORDERED_SLOTS : (node + 1) * ORDERED_SLOTS]
+        leads_to = routes.targets_of(node).tolist()
         subtree = subtrees[leads_to[ABSENT]]
         for target in dict.fromkeys(leads_to[outcome] for outcome in tests):
             if target != leads_to[ABSENT]:

@@ -1,4 +1,4 @@
-"""A node table compiled into flat arrays, so that one step down the tree is a few gathers.
+"""A node table compiled into flat arrays, so that one step down a tree is a few gathers.
 
 Nodes are named by their position in the table. At a node, a row's value gives an *outcome*, and
 the node's *slot* for that outcome names the next node. A row that can go no further, or that must
@@ -8,18 +8,20 @@ be spread over several children, finds its own node there.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import polars as pl
 
+from plentropy._core.arrays import Array, Floats, Ints, bounds_of
 from plentropy._core.columns import column, is_missing
-from plentropy._core.series import filled, indices
 from plentropy.measures.formulas import TIE
 from plentropy.nodes.schema import ABOVE, AMONG, AT_MOST, EQUALS, KNOWN, NodeTable
-from plentropy.nodes.shape import parent_positions
-from plentropy.predict.inputs import category_values, features_of, ordered_values
+from plentropy.nodes.shape import parent_array
+from plentropy.predict.inputs import category_values, is_plain, ordered_values, per_distinct_value
 
 # An ordered value's outcomes. BETWEEN two siblings' thresholds happens only in edited trees.
 LOW, HIGH, ABSENT, BETWEEN = range(4)
@@ -40,51 +42,96 @@ def routes_of(table: NodeTable) -> Routes:
     return _COMPILED[table]
 
 
+class Input(NamedTuple):
+    """One feature as the tests read it: Float64 numbers, or the outcomes of its categories."""
+
+    feature: str
+    values: pl.Expr
+    is_coded: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Reading:
     """How to read one schema's columns, and each node's thresholds in those terms."""
 
-    numbers: list[pl.Expr]
-    codes: list[pl.Expr]
-    low: pl.Series
+    inputs: list[Input]
+    low: Floats
     """A value at most this is LOW."""
-    high: pl.Series | None
+    high: Floats | None
     """A value above this is HIGH. None where it equals `low` at every node."""
     ranked: bool
     """Whether some column is searched for its rank, which is too slow to repeat per test."""
+
+    def arrays(self, frame: pl.DataFrame) -> list[Array]:
+        """An array for each input. A missing number is NaN."""
+        found: dict[int, Array] = {}
+        for number, (feature, values, is_coded) in enumerate(self.inputs):
+            given = frame.get_column(feature)
+            if is_coded and (codes := per_distinct_value(given, values)) is not None:
+                found[number] = codes
+            elif not (is_coded or self.ranked) and is_plain(given):
+                found[number] = given.to_numpy()
+        rest = [number for number in range(len(self.inputs)) if number not in found]
+        if rest:
+            # Filling nulls here is several times quicker than leaving them to `to_numpy`.
+            read = frame.select(
+                (each.values if each.is_coded else each.values.fill_null(math.nan)).alias(str(at))
+                for at, each in enumerate(self.inputs[number] for number in rest)
+            )
+            found |= {number: each.to_numpy() for number, each in zip(rest, read, strict=True)}
+        return [found[number] for number in range(len(self.inputs))]
+
+
+class Spreads(NamedTuple):
+    """Where each node sends the pieces of a row that lacks its feature. It may keep one itself."""
+
+    bounds: Ints
+    nodes: Ints
+    shares: Floats
 
 
 class Routes:
     def __init__(self, table: NodeTable) -> None:
         nodes = table.frame
-        self.size = nodes.height
-        self.depth = int(nodes.select(pl.max("depth")).item())
-        self.features = table.features
-        self.node_ids = nodes["node_id"]
-        parents = parent_positions(nodes)
+        self.size, self.features, self.node_ids = nodes.height, table.features, nodes["node_id"]
+        self.depths: Ints = nodes["depth"].to_numpy()
+        self.depth = int(self.depths.max())
+        parents = parent_array(nodes)
+        self.roots = np.flatnonzero(parents < 0)[int(table.is_sum) :]
+        """Where rows start: at the one root, or at that of each tree of a sum after its base."""
+        is_tested = (parents >= 0) & ~nodes["is_leaf"].to_numpy()[parents]
         self._tests = tests = (
             nodes.select(*_TEST_COLUMNS, share="missing_share")
-            .with_row_index("child")
-            .with_columns(parent=parents)
-            .filter(~nodes["is_leaf"].gather(parents).fill_null(True))
+            .with_columns(child=np.arange(self.size), parent=parents)
+            .filter(is_tested)
             .with_columns(
                 by_category=pl.col("operator").is_in([EQUALS, AMONG]).any().over("parent")
             )
         )
         self._ordered = _by_feature(tests.filter(~pl.col("by_category")))
         self._categorical = _by_feature(tests.filter("by_category"))
-        self.number_column = self._column_of_nodes(list(self._ordered.values()))
-        self.code_column = self._column_of_nodes(list(self._categorical.values()))
-        self.category_feature = self._per_node(None, pl.String(), tests.filter("by_category"))
         self._dictionaries = {
             feature: pl.Enum(each["categories"].explode().drop_nulls().unique(maintain_order=True))
             for feature, each in self._categorical.items()
         }
+        self.splits = np.zeros(self.size, bool)
+        self.splits[tests["parent"].to_numpy()] = True
+        self.input_of = np.zeros(self.size, np.intp)
+        """The input that each node reads. A leaf reads the first, and stays whatever it holds."""
+        for number, each in enumerate([*self._ordered.values(), *self._categorical.values()]):
+            self.input_of[each["parent"].to_numpy()] = number
+        self.by_category = self.splits & (self.input_of >= len(self._ordered))
+        self.code_mask = -self.by_category.astype(np.int64)
+        """All bits set where a node's outcome is its input's code."""
+        named = pl.Series([*self._ordered, *self._categorical, None], dtype=pl.String)
+        numbers = {name: number for number, name in enumerate(self.features)}
+        self.feature_of = np.array([numbers.get(name, 0) for name in named])[self.input_of]
+        """The position, in `features`, of the one that each node reads."""
+        self.category_feature = named.gather(np.where(self.by_category, self.input_of, -1))
+        """The feature whose categories each node tests, or null."""
         self._lay_out_slots()
-        # Ready now: a lazy property's lock, held by one of Polars' threads, could stall the rest.
         self.spreads = self._spreads()
-        counts = self.spreads.group_by("parent").len()
-        self.pieces = self._per_node(0, pl.Int64(), counts, "len")
+        self.pieces = np.diff(self.spreads.bounds)
         """Into how many pieces each node spreads a missing value; 0 if it stays whole."""
         self._readings: dict[tuple[object, ...], Reading] = {}
 
@@ -92,26 +139,23 @@ class Routes:
     def has_categories(self) -> bool:
         return bool(self._categorical)
 
-    def _spreads(self) -> pl.DataFrame:
-        """Where a missing value is spread: (parent, child, share). The parent keeps the rest."""
-        shared = self._tests.filter(pl.col("share").is_between(0, 1, closed="none"))
-        shared = shared.select("parent", "child", "share")
-        rest = shared.group_by("parent", maintain_order=True).agg(pl.col("share").sum())
-        rest = rest.select("parent", child="parent", share=1 - pl.col("share"))
-        return pl.concat([shared, rest.filter(pl.col("share") > TIE)], rechunk=True)
+    @property
+    def can_spread(self) -> bool:
+        return bool(len(self.spreads.nodes))
 
-    def follow(self, nodes: pl.Series, outcomes: pl.Series) -> pl.Series:
+    def follow(self, nodes: Array, outcomes: Array) -> Array:
         """The next node for each outcome."""
-        slots = outcomes + (self._first_slot[nodes] if self._categorical else nodes * ORDERED_SLOTS)
-        if self._slots is None:
-            return self._targets[slots]
-        found = self._slots.search_sorted(slots, side="left").clip(0, len(self._slots) - 1)
-        return self._targets[found].zip_with(self._slots[found] == slots, nodes)
+        slots = self.first_slot.take(nodes, mode="wrap") if self._categorical else nodes << 2
+        slots += outcomes
+        if self._linked_slots is None:
+            return self._targets.take(slots, mode="wrap")
+        found = self._linked_slots.searchsorted(slots).clip(max=len(self._targets) - 1)
+        return np.where(self._linked_slots[found] == slots, self._targets[found], nodes)
 
-    def prepared(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Reading]:
-        """Check a table's features, and say how to read them."""
-        frame = features_of(frame, self.features)
-        return frame, self.reading({name: frame.get_column(name).dtype for name in self.features})
+    def targets_of(self, node: int) -> Array:
+        """The next node for every outcome that a node can give."""
+        width = self.first_slot[node + 1] - self.first_slot[node]
+        return self.follow(np.full(width, node), np.arange(width))
 
     def reading(self, schema: Mapping[str, pl.DataType]) -> Reading:
         """How to read columns of these dtypes, each of which can stand for the trained one."""
@@ -122,46 +166,35 @@ class Routes:
         return self._readings[key]
 
     def _read(self, schema: Mapping[str, pl.DataType]) -> Reading:
-        numbers: list[pl.Expr] = []
+        inputs, ranked = [], False
         cuts = [self._tests.clear().select("parent", "operator", "threshold")]
-        ranked = False
         for name, tests in self._ordered.items():
             ordered = ordered_values(name, schema[name], self.features[name], tests)
             ranked |= ordered.ranked
-            numbers.append(ordered.values.alias(f"number {len(numbers)}"))
-            cuts.append(tests.select("parent", "operator", threshold=ordered.thresholds))
-        every = pl.concat(cuts, rechunk=True)
-        at_most, above = (every.filter(operator=operator) for operator in (AT_MOST, ABOVE))
-        low = self._per_node(math.inf, pl.Float64(), above, "threshold")
-        low = low.scatter(at_most["parent"], at_most["threshold"])
-        high = low.clone().scatter(above["parent"], above["threshold"])
-        codes = [
-            pl.when(is_missing(column(name), schema[name]))
-            .then(pl.lit(ABSENT, pl.UInt32))
-            .otherwise(_coded(category_values(name, schema[name], self.features[name]), dictionary))
-            .alias(f"code {number}")
-            for number, (name, dictionary) in enumerate(self._dictionaries.items())
-        ]
-        return Reading(numbers, codes, low, None if high.equals(low) else high, ranked)
-
-    def _per_node(
-        self, default: float | None, dtype: pl.DataType, rows: pl.DataFrame, name: str = "feature"
-    ) -> pl.Series:
-        """One value a node: that of column `name` for the parents in `rows`, else `default`."""
-        values = filled(default, self.size, dtype)
-        return values.scatter(rows["parent"], rows[name].cast(dtype)) if rows.height else values
-
-    def _column_of_nodes(self, groups: Sequence[pl.DataFrame]) -> pl.Series:
-        """Which input each node reads. The others read one past the last, a column of zeros."""
-        columns = filled(len(groups), self.size, pl.UInt32)
-        for number, tests in enumerate(groups):
-            columns.scatter(tests["parent"], number)
-        return columns
+            inputs.append(Input(name, ordered.values, is_coded=False))
+            cuts.append(
+                tests[["parent", "operator"]].hstack([ordered.thresholds.alias("threshold")])
+            )
+        for name, dictionary in self._dictionaries.items():
+            known = _coded(category_values(name, schema[name], self.features[name]), dictionary)
+            is_absent = is_missing(column(name), schema[name])
+            codes = pl.when(is_absent).then(pl.lit(ABSENT, pl.UInt32)).otherwise(known)
+            inputs.append(Input(name, codes, is_coded=True))
+        every = pl.concat(cuts)
+        parents, thresholds = every["parent"].to_numpy(), every["threshold"].to_numpy()
+        at_most, above = ((every["operator"] == each).to_numpy() for each in (AT_MOST, ABOVE))
+        low = np.full(self.size, math.inf)
+        low[parents[above]] = thresholds[above]
+        low[parents[at_most]] = thresholds[at_most]
+        high = low.copy()
+        high[parents[above]] = thresholds[above]
+        return Reading(inputs, low, None if np.array_equal(low, high) else high, ranked)
 
     def _lay_out_slots(self) -> None:
-        widths = [FIRST_CODE + len(each.categories) for each in self._dictionaries.values()]
-        width = pl.Series([*widths, ORDERED_SLOTS], dtype=pl.UInt64)[self.code_column]
-        self._first_slot = width.cum_sum() - width
+        coded = [FIRST_CODE + len(each.categories) for each in self._dictionaries.values()]
+        of_inputs = np.array([*[ORDERED_SLOTS] * len(self._ordered), *coded, ORDERED_SLOTS])
+        widths = of_inputs[np.where(self.splits, self.input_of, -1)]
+        self.first_slot = bounds_of(widths)
         tests, operator = self._tests.lazy(), pl.col("operator")
         passing = {
             LOW: operator.is_in([AT_MOST, KNOWN]),
@@ -181,16 +214,33 @@ class Routes:
             for feature, dictionary in self._dictionaries.items()
         ]
         linked = pl.concat(links).collect(engine="in-memory")
-        slots = self._first_slot[linked["parent"]] + linked["outcome"]
-        self._slots: pl.Series | None = None
-        if width.sum() <= max(DENSE_SLOTS, SLOTS_A_LINK * (linked.height + self.size)):
-            self._first_slot = self._first_slot.cast(pl.UInt32)
-            itself = indices(self.size).repeat_by(width).explode()
-            self._targets = itself.scatter(slots, linked["child"]).rechunk()
+        parents, children, outcomes = (each.to_numpy() for each in linked)
+        slots = self.first_slot[parents] + outcomes
+        self._linked_slots: Ints | None = None
+        self._targets: Array
+        room = max(DENSE_SLOTS, SLOTS_A_LINK * (len(slots) + self.size))
+        if self.first_slot[-1] <= room or not len(slots):
+            self._targets = np.arange(self.size).repeat(widths)
+            self._targets[slots] = children
         else:
             # Many nodes on a many-valued feature: keep only the slots that lead somewhere.
-            order = slots.arg_sort()
-            self._slots, self._targets = slots[order].rechunk(), linked["child"][order].rechunk()
+            order = slots.argsort()
+            self._linked_slots, self._targets = slots[order], children[order]
+
+    def _spreads(self) -> Spreads:
+        parents, children, shares = (
+            self._tests[name].to_numpy() for name in ("parent", "child", "share")
+        )
+        shared = (shares > 0) & (shares < 1)
+        given = np.bincount(parents[shared], shares[shared], self.size)
+        keepers = np.flatnonzero((given > 0) & (1 - given > TIE))
+        parents = np.concatenate([parents[shared], keepers])
+        order = parents.argsort(kind="stable")
+        return Spreads(
+            bounds_of(np.bincount(parents, minlength=self.size)),
+            np.concatenate([children[shared], keepers])[order],
+            np.concatenate([shares[shared], 1 - given[keepers]])[order],
+        )
 
 
 def _by_feature(tests: pl.DataFrame) -> dict[str, pl.DataFrame]:

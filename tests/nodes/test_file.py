@@ -10,7 +10,17 @@ from polars.testing import assert_frame_equal
 import plentropy as pe
 from plentropy.errors import DataError, TreeFormatError
 from plentropy.nodes.conditions import Condition
-from tests.predict.oracle import cut, node, random_tree, tree_of
+from plentropy.tree import table_of
+from tests.predict.oracle import (
+    SUMS,
+    cut,
+    node,
+    random_rows,
+    random_sum,
+    random_tree,
+    summed,
+    tree_of,
+)
 
 HERE = Path(__file__).parent
 
@@ -74,7 +84,7 @@ def test_every_target_dtype_survives_duckdb(classes, edit):
     rows = pl.DataFrame({"x": [2**60 + 1, 2**60 + 2, None]})
     assert rows.select(loaded.predict()).to_series().equals(classes[[0, 1, 0]], check_dtypes=True)
     assert len(rows.select(loaded.predict_proba()).unnest("probability").columns) == 2
-    assert loaded.rules()["rate"].to_list() == [1.0, 1.0]
+    assert loaded.rules()["rate"].to_list() == [1.0, 0.0]
 
 
 @pytest.mark.parametrize(
@@ -157,12 +167,130 @@ def test_retyped_and_extra_columns_are_accepted():
         ("feature_dtype = '__import__(\"os\")'", "unknown dtype"),
         ("feature_dtype = 'Datetime(us, Mars/Olympus)' WHERE depth = 1", "unknown dtype"),
         ("options = '['", "Node 0 has options that is not a JSON object"),
-        ("format_version = 2", "format 2, newer .* Upgrade"),
+        ("options = '{\"over\": 7}'", "options give over as 7, but it must be a list"),
+        ("options = '{\"features\": [1]}'", "options give features"),
+        ('options = \'{"weight": ["w"]}\'', "options give weight"),
+        ("options = '{\"monotone\": [1]}'", "options give monotone"),
+        ('options = \'{"max_depth": "3"}\'', "options give max_depth"),
+        ("options = '{\"criterion\": {}}'", "options give criterion"),
+        ('options = \'{"criterion": "poisson"}\'', "has classes"),
+        ("tree = 1 WHERE node_id = 3", "Node 3 is in tree 1, but its root is in tree 0"),
+        ("tree = 1", "is in tree 1 but no node has a score"),
+        ("score = [0]", "is in tree 0 of a sum"),
+        ("mean = 1 WHERE node_id = 3", "Node 3 has both classes and a mean"),
+        ("positive = 'z'", "positive class 'z', which is not"),
+        ("positive = 'b', cutoff = 2", "cutoff of 2.0, not between"),
+        ("cutoff = 0.5", "cutoff but no positive"),
+        ("positive = 'b', cutoff = 0.5, costs = [[0, 1], [1, 0]]", "both a cutoff and costs"),
+        ("costs = [[0, 1], [1]]", "2 lists of 2 finite numbers"),
+        ("costs = [[0, 1], [NULL, 0]]", "2 lists of 2 finite numbers"),
+        ("costs = [[0, 1], NULL]", "2 lists of 2 finite numbers"),
+        ("ALTER TABLE nodes ALTER costs TYPE DOUBLE[] USING [1, 2]", "'costs' .* cannot become"),
+        ("positive = 'b', cutoff = 0.3", "Node 0 predicts 'a', but the tree's cutoff gives 'b'"),
+        ("costs = [[0, 1], [9, 0]]", "Node 0 predicts 'a', but the tree's costs give 'b'"),
+        ("format_version = 3", "format 3, newer .* Upgrade"),
     ],
 )
 def test_an_inconsistent_table_is_refused(change, message, edit):
     with pytest.raises(TreeFormatError, match=message):
         edit(change if change[0].isupper() else f"UPDATE nodes SET {change}")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("quantiles = [1, 2]", "needs 11 finite quantiles in rising order"),
+        ("quantiles = range(11, 0, -1)", "needs 11 finite quantiles in rising order"),
+        ("mean = 'inf'", "mean of inf"),
+        ("cutoff = 0.5", "cutoff but no classes"),
+        ("positive = 1", "positive but no classes"),
+        ("""prediction = -1, options = '{"criterion": "poisson"}'""", "cannot be negative"),
+    ],
+)
+def test_inconsistent_numbers_are_refused(change, message, edit):
+    with pytest.raises(TreeFormatError, match=message):
+        edit(f"UPDATE nodes SET {change}", random_tree(0, regression=True, depth=1)[1])
+
+
+@pytest.mark.parametrize("options", [{}, {"algorithm": "c45"}, {"over": "触感", "max_depth": 1}])
+def test_a_fitted_tree_comes_back_equal(options, watermelon, edit):
+    tree = pe.fit(watermelon, "好瓜", **options)
+    for each in (tree, tree.relabel(cutoff=0.2), tree.relabel(costs={("是", "否"): 3})):
+        assert_frame_equal(edit("SELECT 1", each).nodes, each.nodes, check_exact=True)
+
+
+@pytest.mark.parametrize("kind", SUMS)
+def test_a_sum_comes_back_equal_and_can_lose_a_tree(kind, edit):
+    roots, model = random_sum(1, kind)
+    loaded = edit("UPDATE nodes SET tree = NULL WHERE depth > 0", model)
+    assert_frame_equal(loaded.nodes, model.nodes, check_exact=True)
+    assert loaded.tree_id == model.tree_id
+    roots[3].children = []
+    fewer = tree_of(roots[:2] + roots[3:], model.classes, options=table_of(model).header.options)
+    pruning = "UPDATE nodes SET is_leaf = true WHERE tree = 3"
+    edited = edit(f"DELETE FROM nodes WHERE tree = 2; {pruning}", model)
+    answer = "predict_proba" if model.classes else "predict"
+    got, want, before = (
+        random_rows(0).select(getattr(each, answer)()) for each in (edited, fewer, model)
+    )
+    assert got.equals(want)
+    assert not got.equals(before)
+    assert edited.tree_id != model.tree_id
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("DELETE FROM nodes WHERE tree = 0", "no tree 0"),
+        ("ALTER TABLE nodes DROP score", "A sum needs its score column"),
+        ("tree = 1 WHERE tree = 2", "second root: .* tree 1 has a root already"),
+        ("tree = -1 WHERE tree = 2", "numbered from 0"),
+        ("score = NULL WHERE node_id = 2", "Node 2 needs a score that lists 1 finite number"),
+        ("score = [1, 2] WHERE node_id = 2", "Node 2 needs a score"),
+        ("score = ['nan'::DOUBLE] WHERE node_id = 2", "Node 2 needs a score"),
+        ("missing_share = 0.25 WHERE depth = 1", "a sum never spreads a missing value"),
+    ],
+)
+def test_an_inconsistent_sum_is_refused(change, message, edit):
+    with pytest.raises(TreeFormatError, match=message):
+        edit(
+            change if change[0].isupper() else f"UPDATE nodes SET {change}",
+            random_sum(1, "two classes")[1],
+        )
+
+
+def test_each_tree_of_a_sum_is_a_lone_table():
+    roots, model = random_sum(2, "three classes")
+    table, rows = table_of(model), random_rows(0)
+    assert table.is_sum
+    assert list(table.trees()) == [0, 1, 2, 3, 4]
+    for root, lone in zip(roots, table.trees().values(), strict=True):
+        assert (lone.is_sum, lone.trees()) == (False, {0: lone})
+        assert_frame_equal(pe.load(lone.frame).nodes, lone.frame)
+        answers = pe.Tree(lone).predict_proba(), tree_of(root, model.classes).predict_proba()
+        assert rows.select(answers[0]).equals(rows.select(answers[1]))
+    scores = sum(pe.load(each.frame).predict() for each in table.trees(score=1).values())
+    want = [summed(roots, row)[0][1] for row in rows.iter_rows(named=True)]
+    assert rows.select(scores).to_series().to_list() == want
+
+
+@pytest.mark.parametrize("kind", SUMS)
+def test_the_id_of_a_sum_follows_its_scores_alone(kind):
+    _, model = random_sum(2, kind)
+
+    def id_after(*changes):
+        return pe.load(model.nodes.with_columns(*changes)).tree_id
+
+    assert id_after(pl.col("score") * (1 - 1e-13), pl.first("prediction")) == model.tree_id
+    for node_id in (0, 3):
+        assert id_after(pl.col("score") + 0.001 * (pl.col("node_id") == node_id)) != model.tree_id
+
+
+def test_what_needs_a_single_tree_refuses_a_sum():
+    _, model = random_sum(0, "regression")
+    for call in (model.pruning_path, lambda: model.prune(max_leaves=2)):
+        with pytest.raises(pe.OptionError, match="sum of trees"):
+            call()
 
 
 def test_other_files_are_not_trees(tmp_path):

@@ -1,14 +1,27 @@
 import re
 
+import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
+import plentropy as pe
 from plentropy.errors import OptionError
 from plentropy.nodes.conditions import Condition
-from plentropy.nodes.model import breadth_first
 from plentropy.nodes.rules import node_rules
 from plentropy.tree import table_of
-from tests.predict.oracle import cut, node, pieces, random_rows, random_tree, text, tree_of
+from tests.predict.oracle import (
+    breadth_first,
+    cut,
+    node,
+    numbered,
+    pieces,
+    random_rows,
+    random_sum,
+    random_tree,
+    text,
+    tree_of,
+)
 
 
 def holds(term, row):
@@ -55,21 +68,85 @@ def two_levels():
 
 def test_leaf_rules_with_support_rate_and_lift():
     tree = tree_of(two_levels())
-    assert tree.rules("b").rows() == [
+    assert tree.rules("b").drop("proven_rate").rows() == [
         pytest.approx((3, "2 < x <= 5", "b", 4, 0.4, 0.75, 0.75 / 0.4)),
-        pytest.approx((4, "x > 5 or missing", "a", 2, 0.2, 0.5, 0.5 / 0.4)),
+        pytest.approx((4, "x > 5", "a", 2, 0.2, 0.5, 0.5 / 0.4)),
         pytest.approx((1, "x <= 2", "a", 4, 0.4, 0.0, 0.0)),
     ]
-    assert tree.rules()["lift"].to_list() == pytest.approx([0.75 / 0.4, 1 / 0.6, 0.5 / 0.6])
+    assert tree.rules().equals(tree.rules("b"))
+    assert tree.relabel(positive="a").rules()["rate"].to_list() == [1, 0.5, 0.25]
     assert tree_of(node()).rules()["rule"].to_list() == ["all rows"]
     with pytest.raises(OptionError, match="no class"):
         tree.rules("c")
 
 
-def test_regression_rules_come_highest_first():
-    _, tree = random_tree(1, regression=True)
-    leaves = tree.nodes.filter("is_leaf")["prediction"]
-    assert tree.rules()["rate"].to_list() == sorted(leaves, reverse=True)
+def test_a_rule_speaks_of_missing_values_where_training_had_some():
+    rows = pl.DataFrame({"u": [0.0, 0, 0, 1, 1], "v": [1.0, 2, None, 1, 2], "y": [*"abbcc"]})
+    rules = pe.fit(rows, "y", prune="none").rules().sort("node_id")["rule"]
+    assert [re.sub(r"[\d.]+", "#", rule) for rule in rules] == [
+        "u > #",
+        "u <= # and v <= #",
+        "u <= # and (v > # or missing)",
+    ]
+
+
+def leaves(*totals, classes=("a", "b")):
+    tests = (Condition("x", pl.Int64(), "=", None, [str(at)]) for at in range(len(totals)))
+    children = [node(test, each) for test, each in zip(tests, totals, strict=True)]
+    return tree_of(node(None, np.sum(totals, axis=0), children), classes)
+
+
+def test_rules_are_ranked_by_what_their_rows_prove():
+    totals = [(0, 1), (0, 2), (400, 100), (9000, 50), (30, 70), (25, 0)]
+    rules = leaves(*totals).rules()
+    assert rules["node_id"].to_list() == [5, 3, 2, 1, 4, 6]
+    assert rules.sort("node_id")["proven_rate"].to_list() == pytest.approx(
+        [stats.binomtest(b, a + b).proportion_ci(0.999, "wilsoncc").low for a, b in totals]
+    )
+
+
+def test_with_more_classes_each_rule_has_its_own_unless_one_is_named():
+    tree = leaves((0, 0, 1), (90, 10, 0), (20, 80, 0), classes=["a", "b", "c"])
+    assert tree.rules().select("prediction", "rate").rows() == [("a", 0.9), ("b", 0.8), ("c", 1)]
+    assert tree.relabel(positive="b").rules()["rate"].to_list() == [0.8, 0.1, 0]
+
+
+def test_regression_rules_are_ranked_by_a_bound_on_their_mean():
+    draw = np.random.default_rng(0).normal
+    groups = {"one": [9.0], "two": [8.0, 8.0], "high": draw(3, 2, 200), "low": draw(0, 2, 300)}
+    rows = pl.DataFrame({"x": list(groups), "y": list(map(list, groups.values()))}).explode("y")
+    rules = pe.fit(rows, "y", prune="none").rules()
+    assert rules["rule"].to_list() == [f"x = '{name}'" for name in ("high", "low", "one", "two")]
+    assert rules["proven_rate"][:2].to_list() == pytest.approx(
+        [
+            stats.ttest_1samp(groups[name], 0).confidence_interval(0.999).low
+            for name in ("high", "low")
+        ],
+        abs=0.005,
+    )
+
+
+def test_poisson_rules_are_ranked_by_a_bound_on_their_rate():
+    events, exposure = np.array([461.0, 1, 60, 400]), np.array([10_100.1, 0.1, 100, 10_000])
+    children = [node(Condition("x", pl.Int64(), "=", None, [str(at)])) for at in range(3)]
+    root = node(None, children=children)
+    for each, rate, total in zip([root, *children], events / exposure, exposure, strict=True):
+        each.totals, each.answer = [total], [rate]
+    rules = tree_of(root, None, options={"criterion": "poisson"}).rules()
+    exact = stats.chi2.ppf(0.0005, 2 * events[2:]) / 2 / exposure[2:]
+    assert rules["proven_rate"].to_list() == pytest.approx([*exact, 0], rel=0.02)
+
+
+def test_a_sum_has_a_rule_for_each_leaf_of_each_tree():
+    roots, model = random_sum(0, "two classes")
+    rules, frame = model.rules(), random_rows(0, 30)
+    assert rules.select("node_id", "score").sort("node_id").rows() == [
+        (number, each.score)
+        for each, number in numbered(roots).items()
+        if number and not each.children
+    ]
+    lone = (tree_of(root).rule().alias(str(at)) for at, root in enumerate(roots[1:]))
+    assert frame.select(model.rule())["rule"].to_list() == [*map(list, frame.select(lone).rows())]
 
 
 def test_importances_weigh_each_gain_by_its_node():

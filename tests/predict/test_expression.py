@@ -5,28 +5,31 @@ import subprocess
 import sys
 from decimal import Decimal
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import plentropy as pe
 from plentropy.errors import ColumnError, OptionError
 from plentropy.nodes.conditions import Condition
-from plentropy.nodes.model import first_largest
-from plentropy.predict import answers, expression, native, routes, walk
+from plentropy.predict import answers, walk
 from plentropy.tree import table_of
-from tests.predict.oracle import CLASSES, cut, expected, node, random_rows, random_tree, tree_of
-
-
-@pytest.fixture(params=["default", "walk in small sparse steps"])
-def path(request, monkeypatch):
-    if request.param != "default":
-        monkeypatch.setattr(native, "NATIVE_NODES", 0)
-        monkeypatch.setattr(expression, "THREAD_ROWS", 100)
-        monkeypatch.setattr(walk, "BLOCK_ROWS", 70)
-        monkeypatch.setattr(walk, "MAX_PIECES", 40)
-        monkeypatch.setattr(answers, "BLEND_CELLS", 90)
-        monkeypatch.setattr(routes, "DENSE_SLOTS", 0)
-        monkeypatch.setattr(routes, "SLOTS_A_LINK", 0)
+from tests.predict.oracle import (
+    CLASSES,
+    SUMS,
+    cut,
+    expected,
+    first_largest,
+    from_score,
+    node,
+    numbered,
+    random_rows,
+    random_sum,
+    random_tree,
+    summed,
+    tree_of,
+)
 
 
 def predicted(tree, values, name="x"):
@@ -58,16 +61,55 @@ def test_random_trees_match_a_row_by_row_scorer(seed, path):
     ]
 
 
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate([*SUMS] * 2)))
+def test_random_sums_match_a_row_by_row_scorer(seed, kind, path):
+    roots, model = random_sum(seed, kind, depths=(2, 0, 1, 3))
+    frame, ids = random_rows(seed), numbered(roots)
+    scores, stops = zip(*(summed(roots, row) for row in frame.iter_rows(named=True)), strict=True)
+    want = [from_score(kind, score) for score in scores]
+    scored = frame.select(model.predict(), model.node_id())
+    assert scored["node_id"].to_list() == [[ids[stop] for stop in each] for each in stops]
+    if model.classes is None:
+        assert scored["prediction"].to_list() == pytest.approx([each[0] for each in want])
+    else:
+        assert scored["prediction"].to_list() == [CLASSES[first_largest(each)] for each in want]
+        got = frame.select(model.predict_proba()).unnest("probability")
+        assert got.rows() == [pytest.approx(tuple(each)) for each in want]
+        assert frame.select(model.predict_proba("b")).to_series().to_list() == got["b"].to_list()
+    table = table_of(model)
+    assert walk.ends(table, frame).rows() == [
+        (row, ids[stop], 1.0) for row, each in enumerate(stops) for stop in each
+    ]
+    positions, _ = answers.Scorer(table, [answers.prediction(table)])(frame)
+    assert positions.to_list() == scored["node_id"].to_list()
+
+
+@pytest.mark.parametrize("kind", ["two classes", "three classes"])
+def test_extreme_scores_give_probabilities(kind):
+    nodes = random_sum(0, kind)[1].nodes.with_columns(pl.col("score") * 1e4)
+    shares = random_rows(0).select(pe.load(nodes).predict_proba()).unnest("probability").to_numpy()
+    assert shares.sum(axis=1) == pytest.approx(1)
+    assert {0.0, 1.0} <= set(shares.ravel())
+
+
 @pytest.mark.parametrize(
-    "options", [{"features": ("x", "*")}, {"spread": True}, {"depth": 0}], ids=str
+    "tree",
+    [
+        random_tree(3, features=("x", "*"), depth=2)[1],
+        random_tree(3, spread=True)[1],
+        random_tree(3, depth=0)[1],
+        random_sum(3, "two classes")[1],
+        random_sum(3, "three classes", depths=())[1],
+    ],
+    ids=["small", "spread", "a leaf", "a sum", "a base alone"],
 )
-def test_every_context_gives_one_answer(options):
-    _, tree = random_tree(3, **options)
+def test_every_context_gives_one_answer(tree):
     frame = random_rows(0).with_row_index("id").with_columns(group=pl.col("id") % 4)
     outputs = [tree.predict(), tree.predict_proba(), tree.node_id()]
-    names = ["prediction", "probability", "node_id"]
+    outputs += [tree.rule(), tree.contributions("b"), tree.reasons(positive="b")]
+    names = ["prediction", "probability", "node_id", "rule", "contributions", "reasons"]
     want = frame.select(outputs)
-    assert want.shape == (frame.height, 3)
+    assert (want.height, want.columns) == (frame.height, names)
     assert_frame_equal(frame.with_columns(outputs).select(names), want)
     assert_frame_equal(frame.select(each.over("group") for each in outputs), want)
     assert_frame_equal(frame.clear().select(outputs), want.clear())
@@ -144,10 +186,18 @@ def test_categories_match_by_value(dtype, path):
 
 
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Decimal(5, 1)])
-def test_integer_groups_match_whole_numbers_of_any_dtype(dtype):
+def test_integer_groups_match_whole_numbers_of_any_dtype(dtype, path):
     tree = tree_of(categories(pl.Int64(), ["1"], ["2"], shares=(1.0, 0.0)))
     frame = pl.DataFrame({"x": [1.0, 2.0, 2.5, None]}).cast(dtype)
     assert frame.select(tree.node_id()).to_series().to_list() == [1, 2, 0, 1]
+    whole = pl.DataFrame({"x": [2.0, 1.0, 7.0, None, -0.0]}).cast(dtype)
+    assert whole.select(tree.node_id()).to_series().to_list() == [2, 1, 0, 1, 0]
+
+
+def test_a_code_that_arrives_as_nan_is_missing(path):
+    tree = tree_of(categories(pl.Int64(), ["1"], ["2"]))
+    for values, want in ([1.0, math.nan, 3.0], [1, 2, 0]), ([math.nan], [2]), ([math.inf], [0]):
+        assert pl.DataFrame({"x": values}).select(tree.node_id()).to_series().to_list() == want
 
 
 @pytest.mark.parametrize("empty", [[None], pl.Series([None], dtype=pl.String), [math.nan]])
@@ -205,24 +255,122 @@ def test_a_very_deep_tree():
     assert got.to_list() == [*range(1, 4000, 2), 4000]
 
 
-SEVERAL_AT_ONCE = """
-from plentropy.predict import expression
-from tests.predict.oracle import random_rows, random_tree
-expression.THREAD_ROWS = 20_000
-_, tree = random_tree(1, spread=True, depth=2)
-frame = random_rows(0).sample(60_000, with_replacement=True)
-outputs = [tree.predict().alias(str(n)) for n in range(4)]
-print(frame.select(outputs).height, frame.lazy().select(outputs).collect().height)
-"""
+def test_quantiles_are_linear_between_the_stored_levels(path):
+    levels = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.99]
+    root = cut("x", pl.Float64(), 0.5, (0.75, 0.25))
+    stored = [np.quantile(np.arange(50.0) ** power, levels) for power in (1, 2)]
+    for each in (root, *root.children):
+        each.totals, each.answer = [each.rows], [1.0]
+    quantiles = pl.Series([stored[0].tolist(), stored[1].tolist(), None])
+    tree = pe.load(tree_of(root, None).nodes.with_columns(quantiles=quantiles))
+    for q in (0.01, 0.3, 0.5, 0.99):
+        of_root, of_low = (np.interp(q, levels, each) for each in stored)
+        got = pl.DataFrame({"x": [0.0, 1.0, None]}).select(tree.predict_quantile(q))["quantile"]
+        assert got.to_list() == pytest.approx([of_low, of_root, 0.75 * of_low + 0.25 * of_root])
+    for q in (0.005, 1, 90, math.nan, "0.5"):
+        with pytest.raises(OptionError, match=r"q must be from 0\.01 to 0\.99"):
+            tree.predict_quantile(q)
 
 
-def test_more_expressions_than_threads_do_not_wait_on_each_other(pytestconfig):
+@pytest.mark.parametrize(
+    ("tree", "message"),
+    [
+        (tree_of(node()), "predicts classes"),
+        (random_tree(0, regression=True)[1], "holds no quantiles"),
+        (random_sum(0, "regression")[1], "sum of trees has no quantiles"),
+    ],
+    ids=["classes", "none stored", "a sum"],
+)
+def test_quantiles_need_a_tree_that_holds_them(tree, message):
+    with pytest.raises(OptionError, match=message):
+        tree.predict_quantile(0.5)
+
+
+@pytest.fixture
+def walked(monkeypatch):
+    """The number of rows of each walk."""
+    heights = []
+
+    def counting(routes, reading, arrays, height):
+        heights.append(height)
+        return walk.stops_of(routes, reading, arrays, height)
+
+    monkeypatch.setattr(answers, "stops_of", counting)
+    return heights
+
+
+@pytest.mark.parametrize("engine", [None, "streaming", "in-memory"])
+def test_the_outputs_of_one_query_share_a_walk(engine, walked):
+    _, tree = random_tree(3)
+    frame = random_rows(0).with_columns(pl.col("row").cast(pl.Categorical))
+    outputs = [tree.predict(), tree.predict_proba(), tree.node_id()]
+    for runs in (1, 2):
+        frame.lazy().select(outputs).collect(engine=engine) if engine else frame.select(outputs)
+        assert sum(walked) == runs * frame.height
+
+
+def test_a_walk_serves_only_the_rows_and_the_query_that_it_was_for():
+    root = at = node()
+    for level in range(20):
+        at.children = cut("x", pl.Float64(), level + 0.5).children
+        at = at.children[1]
+    tree, values = tree_of(root), np.zeros(3)
+    frame = pl.DataFrame({"x": values})
+    assert np.shares_memory(frame["x"].to_numpy(), values)
+    waiting = frame.lazy().select(tree.node_id())
+    waiting.collect_schema()
+    assert frame.select(tree.node_id()).item(0, 0) == 1
+    values[:] = [1, 2, 3]
+    assert waiting.collect().item(0, 0) == frame.select(tree.node_id()).item(0, 0) == 3
+    both = frame.lazy().with_columns(a=tree.node_id()).with_columns(pl.col("x") + 1)
+    assert both.select("a", tree.node_id()).collect().rows() == [(3, 5), (5, 7), (7, 9)]
+
+
+def in_two_threads(code, folder):
+    random_tree(1, spread=True, depth=2)[1].save(folder / "tree.parquet")
+    random_rows(0).write_parquet(folder / "rows.parquet")
     run = subprocess.run(
-        [sys.executable, "-c", SEVERAL_AT_ONCE],
+        [sys.executable, "-c", code],
         env={**os.environ, "POLARS_MAX_THREADS": "2"},
-        cwd=pytestconfig.rootpath,
+        cwd=folder,
         capture_output=True,
         text=True,
         timeout=60,
     )
-    assert run.stdout == "60000 60000\n", run.stderr
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+THREADED = """
+import polars as pl
+import plentropy as pe
+from plentropy.predict import walk
+walk.THREADED_ROWS, walk.BLOCK_ROWS, walk.SPREAD_ROWS = 5_000, 2_000, 500
+tree = pe.load("tree.parquet")
+frame = pl.read_parquet("rows.parquet").sample(60_000, with_replacement=True, seed=0)
+"""
+SEVERAL_AT_ONCE = """
+outputs = [tree.predict().alias(str(n)) for n in range(4)]
+print(frame.select(outputs).height, frame.lazy().select(outputs).collect().height)
+"""
+INSIDE_GROUPS = """
+def judge(packed):
+    rows = packed.struct.unnest()
+    rows = rows.with_columns(tree.predict().alias("y"), tree.node_id())
+    changed = pe.compare(tree, tree, rows.lazy())["changed"].sum()
+    return pl.Series([tree.evaluate(rows)["accuracy"][0] + changed])
+
+each = pl.struct(frame.get_columns()).alias("packed")
+grouped = pl.select(each).with_columns(group=pl.row_index() % 4).group_by("group")
+judged = pl.col("packed").map_batches(judge, pl.Float64, returns_scalar=True)
+print(grouped.agg(judged)["packed"].to_list())
+"""
+
+
+def test_more_expressions_than_threads_do_not_wait_on_each_other(tmp_path):
+    assert in_two_threads(THREADED + SEVERAL_AT_ONCE, tmp_path) == "60000 60000\n"
+
+
+def test_scoring_works_inside_a_function_of_each_group(tmp_path):
+    printed = in_two_threads(THREADED + INSIDE_GROUPS, tmp_path)
+    assert printed == "[1.0, 1.0, 1.0, 1.0]\n"
