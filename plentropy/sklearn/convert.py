@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from plentropy.errors import OptionError
+from plentropy.errors import OptionError, listing
 from plentropy.nodes.conditions import Condition
 from plentropy.nodes.model import Node, to_table
 from plentropy.nodes.schema import ABOVE, AT_MOST, EQUALS, KNOWN, MISSING, Header
@@ -25,7 +25,8 @@ def from_sklearn(model: Any, *, features: Features | None = None, target: str = 
     """Convert a fitted `DecisionTreeClassifier` or `DecisionTreeRegressor`.
 
     `features` names the model's columns in order. By default they have the names it was fitted
-    with, else x0, x1, ... Give a schema in place of names if some columns are Boolean.
+    with, else x0, x1, ... A fitted name cannot be given to another column. Give a schema in place
+    of names if some columns are Boolean.
 
     scikit-learn rounds its input to float32 before it compares. Each threshold here is the
     largest double that it sends left, so unrounded values take the same route.
@@ -80,6 +81,13 @@ def _feature_dtypes(model: Any, features: Features | None) -> dict[str, pl.DataT
         names = fitted
     if len(names) != width or len(set(names)) != width:
         raise OptionError(f"features must hold {width} different names, in the model's order.")
+    if moved := [
+        name for name, was in zip(names, fitted, strict=False) if name != was and name in fitted
+    ]:
+        raise OptionError(
+            f"The model was fitted on {listing(fitted)}, and features puts {listing(moved)} in "
+            "another column's place. Keep each of those names in its place, or leave features out."
+        )
     schema = features if isinstance(features, Mapping) else {}
     return {
         name: pl.Boolean() if schema.get(name) == pl.Boolean else pl.Float64() for name in names

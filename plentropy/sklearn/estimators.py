@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,16 +19,24 @@ from sklearn.utils.validation import (
 
 from plentropy import fitting
 from plentropy.errors import DataError
+from plentropy.nodes.schema import NodeTable
+from plentropy.predict import answers
 from plentropy.sklearn.inputs import (
     Array,
-    as_frame,
     as_series,
+    as_table,
     as_target,
-    is_table,
+    columns_at,
     plain,
     unused_name,
 )
-from plentropy.tree import Tree
+from plentropy.tree import Tree, table_of
+
+EXPECTED_FAILED_CHECKS = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+    "sample_weight is relative, so that scaling it changes nothing. Copies of a row are count=.",
+)
+"""For the option `expected_failed_checks` of scikit-learn's `check_estimator`."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -44,37 +52,41 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
     folds: int = 10
     one_se: bool = False
 
-    def _fit(self, X: Any, y: pl.Series, sample_weight: Any, task: str) -> None:
-        frame = self._frame(X, reset=True)
-        check_consistent_length(frame, y)
+    def _fit(self, X: Any, y: pl.Series, sample_weight: Any, count: Any, task: str) -> None:
+        table = self._checked(X, reset=True)
+        check_consistent_length(table, y)
+        frame = pl.DataFrame(columns_at(table, range(table.shape[1])))
+        self._columns = frame.columns
         options = {name: plain(value) for name, value in self.get_params().items()}
         if isinstance(weights := options.get("class_weight"), Mapping):
             options["class_weight"] = {plain(k): plain(weight) for k, weight in weights.items()}
         target = unused_name(y.name, frame.columns)
         frame = frame.with_columns(y.alias(target))
-        if sample_weight is not None:
-            weights = _weights(sample_weight, frame.height)
-            # In scikit-learn, a whole weight means that many copies of the row.
-            role = "count" if weights.dtype.is_integer() else "weight"
-            options[role] = unused_name("sample_weight", frame.columns)
-            frame = frame.with_columns(weights.alias(options[role]))
+        for role, name, given in (
+            ("weight", "sample_weight", sample_weight),
+            ("count", "count", count),
+        ):
+            if given is not None:
+                options[role] = unused_name(name, frame.columns)
+                frame = frame.with_columns(_amounts(name, given, frame.height).alias(options[role]))
         options["task"] = task
         self.tree_: Tree = fitting.fit(frame, target, **options)
 
-    def _frame(self, X: Any, *, reset: bool) -> pl.DataFrame:
-        """Columns are matched by position, once scikit-learn has checked any names."""
-        frame = as_frame(X)
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        table = as_table(X)
         # Neither a list nor a LazyFrame has a shape for scikit-learn to read.
-        shaped = X if hasattr(X, "shape") else frame if is_table(X) else np.empty((0, frame.width))
-        validate_data(self, shaped, reset=reset, skip_check_array=True)
-        if reset:
-            self._columns = frame.columns
-        return frame.rename(dict(zip(frame.columns, self._columns, strict=True)))
+        validate_data(self, X if hasattr(X, "shape") else table, reset=reset, skip_check_array=True)
+        return table
 
-    def _answers(self, X: Any, method: str) -> pl.Series:
+    def _answers(self, X: Any, *asked: Callable[[NodeTable], answers.Answer]) -> list[pl.Series]:
+        """Columns are matched by position, once scikit-learn has checked any names."""
         check_is_fitted(self)
-        answer: pl.Expr = getattr(self.tree_, method)()
-        return self._frame(X, reset=False).with_columns(answer=answer)["answer"]
+        table, nodes = self._checked(X, reset=False), table_of(self.tree_)
+        # With no column to read, the frame would not know its height.
+        places = [at for at, name in enumerate(self._columns) if name in nodes.features] or [0]
+        columns = zip(places, columns_at(table, places), strict=True)
+        frame = pl.DataFrame({self._columns[place]: values for place, values in columns})
+        return answers.Scorer(nodes, [answer(nodes) for answer in asked]).scored(frame)[1]
 
     def apply(self, X: Any) -> Array:
         """The id of the node where each row ends.
@@ -83,7 +95,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         >>> TreeClassifier(prune="none").fit([[1], [2]], ["a", "b"]).apply([[2]]).tolist()
         [2]
         """
-        return self._answers(X, "node_id").to_numpy(writable=True)
+        return self._answers(X, answers.node_id)[0].to_numpy(writable=True)
 
     @property
     def feature_importances_(self) -> Array:
@@ -103,7 +115,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 
@@ -111,7 +123,8 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
 class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
     """A classifier with the options of `pe.fit`. The fitted `Tree` is its `tree_`.
 
-    `X` is a Polars or pandas frame or an array, with strings and missing values as they are.
+    `X` is a Polars or pandas frame or an array, with strings and missing values as they are, or
+    a sparse matrix.
 
     >>> from plentropy.sklearn import TreeClassifier
     >>> model = TreeClassifier(algorithm="id3").fit(melons.drop("ripe"), melons["ripe"])
@@ -124,17 +137,17 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
     class_weight: str | Mapping[Any, float] | None = None
     confidence: float = 0.25
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Whole sample weights count as copies of rows (`count=`); others are relative.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, count: Any = None) -> Self:
+        """`sample_weight` is relative, and `count` says how many rows each row stands for.
 
         >>> from plentropy.sklearn import TreeClassifier
-        >>> model = TreeClassifier().fit([[1], [1]], ["a", "b"], sample_weight=[1, 3])
+        >>> model = TreeClassifier().fit([[1], [1]], ["a", "b"], count=[1, 3])
         >>> model.tree_.nodes["rows"][0]
         4.0
         """
         labels = as_target(y)
         check_classification_targets(labels)
-        self._fit(X, as_series(_target_name(y), labels), sample_weight, "classification")
+        self._fit(X, as_series(_target_name(y), labels), sample_weight, count, "classification")
         self.classes_ = np.unique(labels)
         return self
 
@@ -145,20 +158,28 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         >>> TreeClassifier(prune="none").fit([[1], [2]], ["a", "b"]).predict([[3]]).tolist()
         ['b']
         """
-        labels = self._answers(X, "predict").to_numpy()
+        labels = self._answers(X, answers.prediction)[0].to_numpy()
         return np.asarray(labels, dtype=self.classes_.dtype).copy()
 
     def predict_proba(self, X: Any) -> Array:
         """A row of probabilities for each row, in the order of `classes_`.
 
+        As in scikit-learn's trees they include `class_weight`, so the largest is the label.
+        Those of `tree_` stay true to the data.
+
         >>> from plentropy.sklearn import TreeClassifier
         >>> TreeClassifier().fit([[1], [1]], ["a", "b"]).predict_proba([[1]]).tolist()
         [[0.5, 0.5]]
         """
-        answers = self._answers(X, "predict_proba").struct.unnest()
-        probabilities = np.zeros((answers.height, len(self.classes_)))
+        labels, shares = self._answers(X, answers.label_position, answers.probability)
+        votes = shares.struct.unnest().to_numpy(writable=True)
+        votes *= table_of(self.tree_).header.class_weights or 1.0
+        # A near tie goes to the earlier class, which must then be the largest too.
+        votes[np.arange(len(votes)), labels.to_numpy()] = votes.max(axis=1)
+        probabilities = np.zeros((len(votes), len(self.classes_)))
         # A class whose rows all have weight 0 is not in the tree.
-        probabilities[:, np.searchsorted(self.classes_, self.tree_.classes or [])] = answers
+        held = np.searchsorted(self.classes_, self.tree_.classes or [])
+        probabilities[:, held] = votes / votes.sum(axis=1, keepdims=True)
         return probabilities
 
 
@@ -171,15 +192,15 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
     [1.0, 5.0]
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Whole sample weights count as copies of rows (`count=`); others are relative.
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, count: Any = None) -> Self:
+        """`sample_weight` is relative, and `count` says how many rows each row stands for.
 
         >>> from plentropy.sklearn import TreeRegressor
         >>> TreeRegressor().fit([[1], [1]], [0, 4], sample_weight=[1, 3]).predict([[1]]).tolist()
         [3.0]
         """
         values = pl.Series(_target_name(y), as_target(y).astype(float))
-        self._fit(X, values, sample_weight, "regression")
+        self._fit(X, values, sample_weight, count, "regression")
         return self
 
     def predict(self, X: Any) -> Array:
@@ -189,7 +210,7 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
         >>> TreeRegressor(prune="none").fit([[1], [2]], [1.5, 4.0]).predict([[3]]).tolist()
         [4.0]
         """
-        return self._answers(X, "predict").to_numpy(writable=True)
+        return self._answers(X, answers.prediction)[0].to_numpy(writable=True)
 
 
 def _target_name(y: Any) -> str:
@@ -197,12 +218,10 @@ def _target_name(y: Any) -> str:
     return name if name and isinstance(name, str) else "target"
 
 
-def _weights(sample_weight: Any, rows: int) -> pl.Series:
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (rows,):
-        raise DataError(f"sample_weight has shape {weights.shape}. Give one weight a row: {rows}.")
-    if not weights.any():
-        raise DataError("Every sample weight is zero. Give some row a weight above zero.")
-    series = pl.Series(weights)
-    is_whole = (weights == weights.round()).all() and np.abs(weights).sum() < 2**53
-    return series.cast(pl.Int64) if is_whole else series
+def _amounts(name: str, given: Any, rows: int) -> pl.Series:
+    amounts = check_array(given, ensure_2d=False, dtype=float, input_name=name)
+    if amounts.shape != (rows,):
+        raise DataError(f"{name} has shape {amounts.shape}. Give one number a row: {rows}.")
+    if not amounts.any():
+        raise DataError(f"Every {name} is zero. Give some row a weight above zero.")
+    return pl.Series(amounts)

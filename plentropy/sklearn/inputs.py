@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, column_or_1d
 
-from plentropy.errors import DataError
+from plentropy._core.memory import usable_bytes
+from plentropy.errors import DataError, LimitError
 from plentropy.io.sources import scan
 
 Array: TypeAlias = NDArray[Any]
@@ -23,15 +24,35 @@ def is_table(X: Any) -> bool:
     )
 
 
-def as_frame(X: Any) -> pl.DataFrame:
-    """A table keeps its names and dtypes. An array's columns are x0, x1, ..."""
+def as_table(X: Any) -> Any:
+    """A Polars frame, or else a checked array of two dimensions, dense or sparse."""
     if is_table(X):
         return scan(X).collect()
     if isinstance(X, list | tuple):
         # NumPy would turn the numbers of a mixed row into strings.
         X = np.array(X, dtype=object)
-    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
-    return pl.DataFrame([as_series(f"x{place}", values) for place, values in enumerate(array.T)])
+    return check_array(X, accept_sparse="csc", dtype=None, ensure_all_finite=False, input_name="X")
+
+
+def columns_at(table: Any, places: Sequence[int]) -> list[pl.Series]:
+    """Some columns of `as_table`. A frame's keep their names; an array's are x0, x1, ..."""
+    if isinstance(table, pl.DataFrame):
+        return [table.to_series(place) for place in places]
+    if isinstance(table, np.ndarray):
+        return [as_series(f"x{place}", table[:, place]) for place in places]
+    size = table.shape[0] * len(places) * table.dtype.itemsize
+    if size > usable_bytes(None):
+        raise LimitError(
+            f"A tree reads a sparse X with its zeros filled in, and those {size / 1e9:,.1f} GB do "
+            "not fit in memory. Select fewer columns first, or use a narrower dtype."
+        )
+    dense = table[:, places].toarray(order="F")
+    return [pl.Series(f"x{place}", values) for place, values in zip(places, dense.T, strict=True)]
+
+
+def as_frame(X: Any) -> pl.DataFrame:
+    table = as_table(X)
+    return pl.DataFrame(columns_at(table, range(table.shape[1])))
 
 
 def as_series(name: str, values: Array) -> pl.Series:

@@ -68,6 +68,16 @@ def test_names_integers_and_booleans():
     assert frame.select(tree.predict())["prediction"].to_list() == model.predict(frame).tolist()
 
 
+def test_fitted_names_keep_their_columns():
+    frame = pl.DataFrame({"a": [0.0, 1.0], "b": [1.0, 1.0], "c": [5.0, 5.0]})
+    model = DecisionTreeClassifier().fit(frame, [0, 1])
+    for names, tested in ("bac", "a"), ("abz", "a"), ("zbc", "z"), ("xyz", "x"):
+        assert pe.from_sklearn(model, features=list(names)).features == [tested]
+    for names in ("baz", "zac"):
+        with pytest.raises(pe.OptionError, match="another column's place"):
+            pe.from_sklearn(model, features=list(names))
+
+
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [

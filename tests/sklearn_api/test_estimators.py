@@ -3,15 +3,18 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 from sklearn.feature_selection import SelectKBest
 from sklearn.metrics import mutual_info_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 import plentropy as pe
-from plentropy.sklearn import TreeClassifier, TreeRegressor, gain_scores
+from plentropy.sklearn import TreeClassifier, TreeRegressor, gain_scores, inputs
+from plentropy.sklearn.estimators import EXPECTED_FAILED_CHECKS
 
 X = pl.DataFrame({"wood": ["oak", "elm", None] * 20, "target": [1.0, None, 3.0, 4.0] * 15})
 Y = np.array(["hard", "soft", "soft"] * 20)
@@ -27,9 +30,12 @@ FORMS = {
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("estimator", [TreeClassifier(), TreeRegressor()], ids=repr)
 def test_scikit_learns_own_checks(estimator):
-    results = check_estimator(estimator, on_fail=None)
+    results = check_estimator(
+        estimator, on_fail=None, expected_failed_checks=EXPECTED_FAILED_CHECKS
+    )
     assert len(results) > 40
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+    assert {r["check_name"] for r in results if r["status"] == "xfail"} == {*EXPECTED_FAILED_CHECKS}
 
 
 @pytest.mark.parametrize("rows", FORMS.values(), ids=FORMS)
@@ -52,6 +58,53 @@ def test_the_tree_is_that_of_fit(watermelon):
 def test_a_class_of_no_weight_keeps_its_column():
     model = TreeClassifier(prune="none").fit([[1], [2], [3]], [5, 6, 7], sample_weight=[0, 0.5, 1])
     assert model.predict_proba([[2], [3]]).tolist() == [[0, 1, 0], [0, 0, 1]]
+
+
+def noisy(height=400):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(height, 4)) * (random.random((height, 4)) < 0.6)
+    return rows, (rows[:, 1] + random.normal(size=height) > 1).astype(int)
+
+
+@pytest.mark.parametrize("estimator", [TreeClassifier, TreeRegressor])
+@pytest.mark.parametrize("options", [{}, {"prune": "none", "min_samples_leaf": 20}], ids=str)
+def test_equal_sample_weights_change_nothing(estimator, options):
+    rows, y = noisy()
+    plain = estimator(**options).fit(rows, y).tree_
+    assert plain.features
+    for weight in (100, 0.37):
+        tree = estimator(**options).fit(rows, y, sample_weight=np.full(len(y), weight)).tree_
+        assert tree.tree_id == plain.tree_id
+
+
+def test_counts_are_copies_of_rows():
+    rows, y = noisy()
+    count = np.arange(len(y)) % 4
+    copies = TreeClassifier().fit(rows.repeat(count, axis=0), y.repeat(count))
+    assert TreeClassifier().fit(rows, y, count=count).tree_.tree_id == copies.tree_.tree_id
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {1: 5}], ids=str)
+def test_probabilities_hold_the_class_weights_as_scikit_learns_do(class_weight):
+    rows, y = noisy()
+    peer = DecisionTreeClassifier(criterion="entropy", max_depth=2, class_weight=class_weight)
+    model = TreeClassifier(prune="none", max_depth=2, class_weight=class_weight).fit(rows, y)
+    assert model.predict_proba(rows) == pytest.approx(peer.fit(rows, y).predict_proba(rows))
+    rows[::3, 1] = np.nan
+    for options in ({}, {"algorithm": "c45"}, {"max_depth": 0}):
+        model = TreeClassifier(class_weight=class_weight, **options).fit(rows, y)
+        assert model.predict(rows).tolist() == model.predict_proba(rows).argmax(axis=1).tolist()
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_sparse_input_is_read_as_dense(form, monkeypatch):
+    rows, y = noisy()
+    dense, model = TreeClassifier().fit(rows, y), TreeClassifier().fit(form(rows), y)
+    assert model.tree_.tree_id == dense.tree_.tree_id
+    assert np.array_equal(model.predict_proba(form(rows)), dense.predict_proba(rows))
+    monkeypatch.setattr(inputs, "usable_bytes", lambda limit: rows.nbytes - 1)
+    with pytest.raises(pe.LimitError, match="Select fewer columns"):
+        TreeClassifier().fit(form(rows), y)
 
 
 def test_reordered_columns_and_missing_labels_are_refused():
