@@ -14,9 +14,10 @@ from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import require_lone
 from plentropy.predict.judging_methods import JudgingMethods
 from plentropy.predict.scoring_methods import ScoringMethods
+from plentropy.revise.revising_methods import RevisingMethods
 
 
-class Tree(ScoringMethods, JudgingMethods):
+class Tree(ScoringMethods, JudgingMethods, RevisingMethods):
     """A fitted tree, or a sum of trees. Get one from `fit`, `load` or `from_sklearn`.
 
     >>> tree = pe.fit(melons, "ripe", algorithm="id3", max_depth=1)
@@ -147,57 +148,6 @@ class Tree(ScoringMethods, JudgingMethods):
         ['no']
         """
         return Tree(relabelled(self._table, cutoff, costs, positive))
-
-    def pruning_path(self, *, risk: Literal["errors", "impurity"] = "errors") -> pl.DataFrame:
-        """The cost-complexity sequence: complexity, splits, leaves, risk and relative_risk.
-
-        Risk is misclassified weight, or weight × impurity; for regression both are squared error.
-        Complexity is relative to the root's risk, like rpart's `cp`.
-
-        >>> stump.pruning_path().select("leaves", "risk").rows()
-        [(1, 8.0), (3, 3.0)]
-        """
-        from plentropy.nodes.pruning import pruning_path
-
-        return pruning_path(require_lone(self._table, "pruning_path"), risk)
-
-    def prune(
-        self,
-        *,
-        max_leaves: int | None = None,
-        complexity: float | None = None,
-        validation: Data | None = None,
-        risk: Literal["errors", "impurity"] = "errors",
-    ) -> Tree:
-        """A smaller tree: by size, by complexity, or by its errors on a validation table.
-
-        >>> stump.prune(max_leaves=2).nodes.height
-        1
-        """
-        from plentropy.revise.pruning import pruned
-
-        table = require_lone(self._table, "prune")
-        return Tree(pruned(table, max_leaves, complexity, validation, risk))
-
-    def refit(self, data: Data, *, weight: str | None = None, count: str | None = None) -> Tree:
-        """The same tests with answers and statistics from `data`.
-
-        >>> stump.refit(melons.head(8)).nodes["prediction"].unique().to_list()
-        ['yes']
-        """
-        from plentropy.revise.refit import refit
-
-        return Tree(refit(require_lone(self._table, "refit"), data, weight=weight, count=count))
-
-    def alternatives(self, data: Data, node: int = 0) -> pl.DataFrame:
-        """Each feature's best test for the rows of `data` that reach `node`, best first.
-
-        >>> stump.alternatives(melons)["feature"].to_list()[:2]
-        ['texture', 'navel']
-        """
-        from plentropy.revise.alternatives import alternatives
-
-        return alternatives(require_lone(self._table, "alternatives"), data, node)
 
     def to_text(self, *, max_depth: int | None = None) -> str:
         """The tree as indented text, whole or to a depth.

@@ -98,7 +98,7 @@ def to_table(links: Links, columns: Mapping[str, pl.Series | Array], header: Hea
             for name, dtype in schema.items()
         ]
     )
-    saw_missing = pl.lit(found["split_missing"][links.parent] > 0)
+    saw_missing = pl.lit(found["split_missing"][links.parent] > 0).fill_null(False)
     dtypes = dict.fromkeys(filter(None, nodes["feature_dtype"].to_list()))
     nodes = nodes.with_columns_seq(
         condition_words(dtypes, saw_missing, lists=bool(nodes["categories"].count())),

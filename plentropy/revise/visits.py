@@ -40,12 +40,13 @@ class Visits:
     Where the rows come in groups, each group has its own copy of the nodes, one after the other.
     """
 
-    def __init__(self, table: NodeTable, rows: Iterable[Labelled], *, class_weights: bool = True) -> None:
+    def __init__(self, table: NodeTable, rows: Iterable[Labelled], *, class_weights: bool = True, new_classes: bool = False) -> None:
+        """With `new_classes`, labels that the tree never saw count as one more class."""
         header = table.header
-        self.table, self.rows, self.links = table, rows, Links.of(table.frame)
-        options = options_of(header, weight="weight")
+        self.table, self.rows, self.links, self.new_classes = table, rows, Links.of(table.frame), new_classes
+        options = options_of(header, weight="weight", first_split=None)
         weights = header.class_weights if class_weights else None
-        self.target: Target = target_for(options, header.classes is None, 1 if header.classes is None else len(header.classes), weights)
+        self.target: Target = target_for(options, header.classes is None, 1 if header.classes is None else len(header.classes) + new_classes, weights)
         self.groups = pl.Series(dtype=pl.Null)
         self._scales: tuple[float, float] | None = None
 
@@ -63,7 +64,9 @@ class Visits:
                 weight, size = (2.0 ** float(np.frexp(np.abs(each).max())[1] - 1) for each in (batch.weight, y))
                 self._scales = 1 / weight, 1.0 if self.target.labelled else size
             row, node, share = end_positions(self.table, batch.features)
-            if self.target.labelled:
+            if self.target.labelled and self.new_classes:
+                y = np.minimum(y, self.target.layers - 1)
+            elif self.target.labelled:
                 # A class that the tree never saw costs the same under every subtree.
                 row, node, share = (each[y[row] < self.target.layers] for each in (row, node, share))
             sample = Sample(y if self.target.labelled else y / self.scales[1], batch.rows, batch.weight * self.scales[0], batch.exposure)

@@ -11,13 +11,15 @@ import polars as pl
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from plentropy.errors import OptionError, listing
-from plentropy.nodes.conditions import Condition
-from plentropy.nodes.model import Node, to_table
-from plentropy.nodes.schema import ABOVE, AT_MOST, EQUALS, KNOWN, MISSING, Header
+from plentropy._core.columns import dtype_to_text
+from plentropy.nodes.links import breadth_first
+from plentropy.nodes.model import answer_columns, lists_of, to_table
+from plentropy.nodes.schema import ABOVE, AT_MOST, EQUALS, KNOWN, MISSING, Header, NodeTable, node_schema
 from plentropy.sklearn.inputs import as_series
 from plentropy.tree import Tree
 
 Features = Sequence[str] | Mapping[str, pl.DataType]
+_TEST_COLUMNS = "feature", "feature_dtype", "operator", "threshold", "categories", "missing_share"
 CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy"}
 
 
@@ -43,7 +45,6 @@ def from_sklearn(model: Any, *, features: Features | None = None, target: str = 
         raise OptionError(f"A feature is called {target!r}. Name the target with target=.")
     is_classifier = isinstance(model, DecisionTreeClassifier)
     classes = as_series(target, model.classes_) if is_classifier else None
-    root = _linked_nodes(model.tree_, list(dtypes.items()), is_classifier)
     notes = ["Converted from scikit-learn."]
     if not is_classifier and model.criterion not in ("squared_error", "friedman_mse"):
         notes.append(f"Its impurities and gains measure {model.criterion}, not squared error.")
@@ -56,9 +57,9 @@ def from_sklearn(model: Any, *, features: Features | None = None, target: str = 
             "criterion": CRITERIA.get(model.criterion, "squared_error"),
             "features": list(dtypes),
         },
-        summary={"rows": int(root.rows), "notes": notes},
+        summary={"rows": int(model.tree_.n_node_samples[0]), "notes": notes},
     )
-    return Tree(to_table(root, header))
+    return Tree(_table(model.tree_, dtypes, header))
 
 
 def _require_one_tree(model: Any) -> None:
@@ -94,47 +95,39 @@ def _feature_dtypes(model: Any, features: Features | None) -> dict[str, pl.DataT
     }
 
 
-def _linked_nodes(tree: Any, features: list[tuple[str, pl.DataType]], is_classifier: bool) -> Node:
-    nodes = [
-        Node(
-            rows=float(rows),
-            totals=[weight * share for share in answer] if is_classifier else [weight],
-            cost=weight * max(impurity, 0.0),
-            answer=answer,
-            label=answer.index(max(answer)),
-        )
-        for rows, weight, impurity, answer in zip(
-            tree.n_node_samples.tolist(),
-            tree.weighted_n_node_samples.tolist(),
-            tree.impurity.tolist(),
-            tree.value[:, 0].tolist(),
-            strict=True,
-        )
+def _table(tree: Any, dtypes: dict[str, pl.DataType], header: Header) -> NodeTable:
+    inner = np.flatnonzero(tree.children_left >= 0)
+    parent = np.full(tree.node_count, -1)
+    parent[tree.children_left[inner]] = parent[tree.children_right[inner]] = inner
+    is_right = np.isin(np.arange(tree.node_count), tree.children_right)
+    order, links = breadth_first(parent, tree.children_left >= 0, np.zeros(1, np.intp), is_right)
+    features = list(dtypes.items())
+    tests = [
+        _test(*features[tree.feature[at]], float(tree.threshold[at]), bool(tree.missing_go_to_left[at]), right)
+        for at, right in zip(parent[order[1:]].tolist(), is_right[order[1:]].tolist(), strict=True)
     ]
-    for place in np.flatnonzero(tree.children_left >= 0):
-        node = nodes[place]
-        left, right = nodes[tree.children_left[place]], nodes[tree.children_right[place]]
-        name, dtype = features[tree.feature[place]]
-        left.condition, right.condition = _conditions(
-            name, dtype, float(tree.threshold[place]), float(tree.missing_go_to_left[place])
-        )
-        node.children = (left, right)
-        node.gain = max(node.cost - left.cost - right.cost, 0.0) / sum(node.totals)
-    return nodes[0]
+    schema = {name: dtype for name, dtype in node_schema(pl.Null()).items() if name in _TEST_COLUMNS}
+    weight, answers, impurity = tree.weighted_n_node_samples[order], tree.value[order, 0], np.maximum(tree.impurity[order], 0.0)
+    columns = {
+        **pl.DataFrame([{}, *tests], schema).to_dict(),
+        **answer_columns(answers, header),
+        **({"mean": answers[:, 0]} if header.classes is None else {"class_totals": lists_of(answers * weight[:, None])}),
+        "rows": tree.n_node_samples[order],
+        "weight": weight,
+        "impurity": impurity,
+        "gain": np.maximum(0.0, links.saved(weight * impurity)) / weight,
+        "split_missing": pl.Series(dtype=pl.Float64).clear(len(order)),
+    }
+    return to_table(links, columns, header)
 
 
-def _conditions(
-    name: str, dtype: pl.DataType, threshold: float, missing_left: float
-) -> tuple[Condition, Condition]:
+def _test(name: str, dtype: pl.DataType, threshold: float, missing_left: bool, right: bool) -> dict[str, Any]:
+    test = {"feature": name, "feature_dtype": dtype_to_text(dtype), "missing_share": float(missing_left != right)}
     if threshold == math.inf and not missing_left:
-        left, right = Condition(name, dtype, KNOWN), Condition(name, dtype, MISSING)
-    elif dtype == pl.Boolean:
-        left = Condition(name, dtype, EQUALS, categories=["false"])
-        right = left._replace(categories=["true"])
-    else:
-        left = Condition(name, dtype, AT_MOST, _largest_sent_left(threshold))
-        right = left._replace(operator=ABOVE)
-    return left._replace(missing_share=missing_left), right._replace(missing_share=1 - missing_left)
+        return test | {"operator": MISSING if right else KNOWN}
+    if dtype == pl.Boolean:
+        return test | {"operator": EQUALS, "categories": ["true" if right else "false"]}
+    return test | {"operator": ABOVE if right else AT_MOST, "threshold": _largest_sent_left(threshold)}
 
 
 def _largest_sent_left(threshold: float) -> float:

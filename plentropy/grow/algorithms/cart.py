@@ -9,7 +9,7 @@ a fixed share of what the tree explains. docs/trees.md states the whole rule.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 MIN_IMPORTANCE = 0.002
 MARGIN = 3.0
 """What the whole tree must earn, in bits, so that noise gives one leaf."""
+DISCOUNT = 0.25
+"""Off the price, for a feature that has paid somewhere: it is known to matter."""
 BITS_PER_EXTRA_CLASS = 2.0
 ROWS_PER_CATEGORY = 3
 """With fewer, a subset of categories could memorise single rows."""
@@ -33,25 +35,40 @@ FEW_ROWS, TOKEN_PRICE = 50, 2.0
 """Hardly any split of so few rows can pay its price, so it pays this one."""
 NOISE = 1e-6
 """Whole numbers of bits are common, and float noise must not decide them."""
-import os
-
-X = dict(kv.split("=") for kv in os.environ.get("X", "").split(",") if kv)
 
 
-def savings(target: Target, stats: NodeStats, parent: Ints, children: Ints) -> tuple[Ints, Floats]:
-    """The splits that made `children`, among which siblings lie together, and their savings."""
+class Whole(NamedTuple):
+    """The tree of which only a part is grown."""
+
+    rows: float
+    cost: float
+    explained: float
+
+
+def savings(target: Target, stats: NodeStats, parent: Ints, children: Ints, table_rows: Floats) -> tuple[Ints, Floats]:
+    """The splits that made `children`, among which siblings lie together, and their savings.
+
+    `table_rows` gives, for each child, the rows of its whole tree.
+    """
     bounds = run_bounds(parent)
     nodes, family, own = parent[bounds[:-1]], run_numbers(bounds), stats[children]
     share = np.where(own.weight > 0, (own.weight / stats.weight[parent]).round(9), 2.0)
     lightest = own[np.lexsort((share, family))[bounds[:-1]]]
     saved = target.saved(stats[nodes], lightest, lambda figure: np.add.reduceat(figure(own), bounds[:-1]))
-    if X.get("loo") == "all" or (X.get("loo") and target.labelled):
-        saved = saved * np.maximum(0, 1 - 1 / np.maximum(1, lightest.rows))
+    if target.labelled:
+        # The more rows there are, the longer the runs of one class that chance puts side by side.
+        saved *= np.minimum.reduceat(own.rows, bounds[:-1]) >= np.floor(np.log10(table_rows[bounds[:-1]]) + NOISE) - NOISE
     return nodes, saved
 
 
+def discounted(price: Floats) -> Floats:
+    return price - np.minimum(price * DISCOUNT, MARGIN)
+
+
 class PatientCart(Algorithm):
-    """Textbook splits, but a branch ends after `PATIENCE` in a row that did not pay."""
+    """Textbook splits, but a branch ends after `PATIENCE` in a row that could not pay."""
+
+    whole: Whole | None = None
 
     def price(self, fact: Facts) -> Values:
         cuts = clipped(fact("rows") - fact("missing"), None, fact("distinct")) - 1
@@ -61,17 +78,19 @@ class PatientCart(Algorithm):
         choice = either(fact("ordered"), log2(clipped(cuts, 1.0)), either(categories > 2, subsets, 0.0))
         return log2(fact("features")) + clipped(fact("classes") - 2, 0) * BITS_PER_EXTRA_CLASS + choice
 
-    def due(self, tree: GrowingTree, nodes: Ints | slice) -> Floats:
-        """What some splits must save."""
-        price = tree.splits.price[nodes] * float(X.get("scale", 1))
-        return np.where(tree.stats.rows[tree.places.subtree[nodes]] < FEW_ROWS, np.minimum(price, TOKEN_PRICE), price)
+    def table_rows(self, tree: GrowingTree, nodes: Ints | slice) -> Floats:
+        return np.maximum(tree.stats.rows[tree.places.subtree[nodes]], self.whole.rows if self.whole else 0.0)
+
+    def full_price(self, tree: GrowingTree, nodes: Ints | slice) -> Floats:
+        price = np.where(tree.places.fixed[nodes], 0.0, tree.splits.price[nodes])
+        return np.where(self.table_rows(tree, nodes) < FEW_ROWS, np.minimum(price, TOKEN_PRICE), price)
 
     def record(self, tree: GrowingTree, children: Ints) -> None:
         places, parent = tree.places, tree.places.parent[children]
-        nodes, saved = savings(self.target, tree.stats, parent, children)
-        places.paid[nodes], places.saving[nodes] = saved - self.due(tree, nodes) > NOISE, saved
-        counts = places.paid[parent] | places.fixed[parent]
-        places.recent[0, children] = np.where(counts, np.where(places.fixed[parent], np.inf, tree.splits.gain[parent]), -np.inf)
+        nodes, saved = savings(self.target, tree.stats, parent, children, self.table_rows(tree, parent))
+        places.saving[nodes], places.paid[nodes] = saved, saved - discounted(self.full_price(tree, nodes)) > NOISE
+        gain = np.where(places.paid[parent], tree.splits.gain[parent], -np.inf)
+        places.recent[0, children] = np.where(places.fixed[parent], np.inf, gain)
         places.recent[1:, children] = places.recent[:-1, parent]
 
     def may_split(self, tree: GrowingTree, nodes: Ints) -> Flags:
@@ -104,28 +123,32 @@ class PayingCart(PatientCart):
 
     def floor(self, tree: GrowingTree) -> Floats:
         """For each node, the gain that matters in its subtree as that now stands."""
-        places = tree.places
-        explained = np.bincount(places.subtree, tree.splits.gain * places.paid)[places.subtree]
-        return self.importance * np.minimum(explained, tree.stats.cost[places.subtree] - explained)  # type: ignore[no-any-return]
+        subtree = tree.places.subtree
+        cost, explained = tree.stats.cost[subtree], np.bincount(subtree, tree.splits.gain * tree.places.paid)[subtree]
+        if self.whole:
+            cost, explained = np.maximum(cost, self.whole.cost), np.maximum(explained, self.whole.explained)
+        floor: Floats = self.importance * np.minimum(explained, cost - explained) * (1 + TIE)
+        return floor
 
     def is_due(self, tree: GrowingTree, nodes: Ints) -> Flags:
         """A subtree cannot gain more than its root costs."""
         if not self.importance:
             return super().is_due(tree, nodes)
-        reach = np.minimum(tree.places.recent[:, nodes].max(axis=0), tree.stats.cost[nodes])
-        return reach > self.floor(tree)[nodes] * (1 + TIE)
+        return np.minimum(tree.places.recent[:, nodes].max(axis=0), tree.stats.cost[nodes]) > self.floor(tree)[nodes]
 
     def prune(self, tree: GrowingTree, links: Links, rows: Rows) -> tuple[GrowingTree, Links]:
-        places, floor = tree.places, self.floor(tree)
-        due = self.due(tree, slice(None))
-        profit = links.profits(np.where(places.fixed, 0.0, places.saving - due))
-        margin = np.where((tree.stats.rows < FEW_ROWS) | places.fixed, 0.0, MARGIN)
-        pays = (profit > NOISE) & ((links.profits(places.saving - due / float(X.get("scale", 1))) - margin > NOISE) | places.fixed)[places.subtree]
-        matters = links.profits(np.where(pays, tree.splits.gain - floor * (1 + TIE), -np.inf)) > 0
+        places, everywhere = tree.places, slice(None)
+        price = self.full_price(tree, everywhere)
+        has_margin = (self.table_rows(tree, everywhere) >= FEW_ROWS) & (self.whole is None)
+        is_sound = (links.profits(places.saving - price) - MARGIN * has_margin > NOISE) | places.fixed
+        use = places.subtree * len(rows.problem.missing) + tree.splits.feature
+        is_proven = np.isin(use, use[links.is_split & (places.saving - price > NOISE)])
+        pays = is_sound[places.subtree] & (links.profits(places.saving - np.where(is_proven, discounted(price), price)) > NOISE)
+        matters = links.profits(np.where(pays, tree.splits.gain - self.floor(tree), -np.inf)) > 0 if self.importance else pays
         kept, kept_links = tree.keeping(pays & matters)
-        if (pays & ~matters)[kept.places.number].any():
+        if (pays & ~matters & ~places.fixed)[kept.places.number].any():
             kept.notes.append(
-                f"Further splits do better than chance, but each adds under {self.importance:.2%} of "
-                "what matters. For more, lower min_importance (0 lifts this floor) or set max_leaves."
+                f"The floor ended this tree: further splits beat chance, but each adds under {self.importance * 100:g}% "
+                "to it. For more, lower min_importance (0 lifts the floor) or set max_leaves."
             )
         return kept, kept_links

@@ -84,7 +84,7 @@ def _physical(plan: Plan, position: int) -> pl.Expr:
 
 
 def batch_of(frame: pl.DataFrame, plan: Plan) -> Batch:
-    frame, left_out = _usable(frame, plan)
+    frame, left_out = usable(frame, plan)
     series = frame.to_dict()
     amounts = {role: series.pop(role).to_numpy() for role in ("count", "weight", "exposure") if role in series}
     labels = None
@@ -103,13 +103,13 @@ def batch_of(frame: pl.DataFrame, plan: Plan) -> Batch:
     return Batch(columns, target, labels, amounts, left_out)
 
 
-def _usable(frame: pl.DataFrame, plan: Plan) -> tuple[pl.DataFrame, Counter[str]]:
+def usable(frame: pl.DataFrame, plan: Plan) -> tuple[pl.DataFrame, Counter[str]]:
     """Drop and count the rows that have no target or count for nothing."""
     target, left_out = frame["y"], Counter[str]()
     reasons = {}
     if target.has_nulls() or (target.dtype.is_float() and target.is_nan().any()):
         reasons["missing target"] = is_missing(pl.col("y"), target.dtype)
-    for role in {"count", "weight", "exposure"}.intersection(frame.columns) and ("count", "weight", "exposure"):
+    for role in "count", "weight", "exposure":
         if role in frame:
             name = getattr(plan.options, role)
             Amounts(name).require_sound(frame[role].to_frame(name))
