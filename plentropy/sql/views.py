@@ -1,0 +1,147 @@
+"""Views for looking inside a tree with SQL. docs/cookbook.md lists their columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from plentropy.nodes.conditions import LISTED_CATEGORIES
+from plentropy.nodes.rules import EVERY_ROW
+from plentropy.sql.text import relation, string
+
+# The views follow a table that is edited under them, so they trust neither depth nor is_leaf alone.
+_REACHED = """\
+WITH tree AS (FROM {nodes}),
+reached AS (
+  WITH RECURSIVE walk AS (
+    SELECT node_id, is_leaf, [node_id] AS trail FROM tree WHERE parent_id IS NULL
+    UNION ALL
+    SELECT child.node_id, child.is_leaf, list_append(walk.trail, child.node_id)
+    FROM walk JOIN tree AS child ON child.parent_id = walk.node_id
+    WHERE walk.is_leaf IS NOT TRUE AND NOT list_contains(walk.trail, child.node_id)
+  )
+  SELECT node_id, trail,
+    is_leaf IS TRUE OR node_id NOT IN (SELECT parent_id FROM tree WHERE parent_id IS NOT NULL)
+      AS ends
+  FROM walk
+),
+root AS (FROM tree WHERE parent_id IS NULL)"""
+
+_VIEWS = """\
+CREATE VIEW leaves AS
+{reached}
+SELECT tree.node_id, len(trail) - 1 AS depth, tree.prediction, tree.rows, tree.weight,
+  tree.weight / nullif(root.weight, 0) AS support,
+  list_max(tree.class_totals) / nullif(tree.weight, 0) AS purity,
+  tree.impurity, tree.class_totals, tree.probabilities
+FROM tree JOIN reached USING (node_id), root
+WHERE ends
+ORDER BY tree.node_id;
+
+CREATE VIEW paths AS
+{reached}
+SELECT steps.node_id, step, ancestor_id, condition, feature, operator, threshold, categories,
+  missing_share
+FROM (SELECT node_id, unnest(range(len(trail))) AS step, unnest(trail) AS ancestor_id FROM reached)
+  AS steps
+JOIN tree ON tree.node_id = ancestor_id;
+
+CREATE VIEW rules AS
+{reached},
+tests AS (
+  SELECT node_id AS ancestor_id, feature, feature_dtype, operator, threshold, categories,
+    missing_share, TRY_CAST(threshold_exact AS HUGEINT) AS whole,
+    regexp_extract(condition, '(?s)^.* (?:<=|>) (.*?)(?: or missing)?$', 1) AS written,
+    -- The condition spells the threshold, unless an edit has left it behind.
+    CASE WHEN regexp_matches(feature_dtype, '^(Date|Time|Duration)')
+      OR TRY_CAST(written AS DOUBLE) = threshold
+      OR feature_dtype = 'Float32' AND TRY_CAST(written AS FLOAT) = threshold THEN written
+      ELSE regexp_replace(CAST(threshold AS VARCHAR), '\\.0$', '') END AS cut
+  FROM tree WHERE parent_id IS NOT NULL
+),
+merged AS (
+  SELECT node_id, feature, min(step) AS first_step, any_value(feature_dtype) AS dtype,
+    arg_max({{value: threshold, words: cut}}, (threshold, whole, step)) FILTER (operator = '>')
+      AS low,
+    arg_min({{value: threshold, words: cut}}, (threshold, whole, -step)) FILTER (operator = '<=')
+      AS high,
+    list_reduce(list(categories ORDER BY step) FILTER (operator IN ('=', 'in')),
+      lambda earlier, later: CASE WHEN list_has_all(earlier, later) THEN later
+        ELSE list_filter(later, lambda category: list_contains(earlier, category)) END) AS listed,
+    bool_or(operator = 'is missing') AS only_missing,
+    bool_and(missing_share = 1) AS takes_missing
+  FROM (
+    SELECT node_id, unnest(range(len(trail))) AS step, unnest(trail) AS ancestor_id
+    FROM reached WHERE ends
+  ) JOIN tests USING (ancestor_id)
+  GROUP BY node_id, feature
+),
+terms AS (
+  SELECT node_id, first_step,
+    NOT (only_missing OR coalesce(len(listed) = 0, false) OR coalesce(low.value > high.value, false)
+      OR coalesce(low.words = high.words, false)) AS takes_known,
+    array_to_string(list_transform(listed[:{shown}], lambda category: CASE WHEN dtype = 'String'
+      THEN '''' || replace(category, '''', '''''') || '''' ELSE category END), ', ') AS shown,
+    CASE WHEN len(listed) = 1 THEN feature || ' = ' || shown
+      WHEN len(listed) <= {shown} THEN feature || ' in (' || shown || ')'
+      ELSE feature || ' in (' || shown || format(', ... {{:,}} more)', len(listed) - {shown})
+    END AS membership,
+    coalesce(concat(low.words || ' < ', feature) || ' <= ' || high.words,
+      feature || ' > ' || low.words) AS bounds,
+    CASE WHEN takes_known
+        THEN coalesce(membership || ' and ' || bounds, membership, bounds,
+          feature || ' is not missing')
+      WHEN takes_missing THEN feature || ' is missing' ELSE feature || ' in ()' END AS words,
+    takes_known AND takes_missing AS either
+  FROM merged
+),
+sentences AS (
+  SELECT node_id, CASE WHEN count(*) = 1
+    THEN any_value(CASE WHEN either THEN words || ' or missing' ELSE words END)
+    ELSE string_agg(CASE WHEN either THEN '(' || words || ' or missing)' ELSE words END, ' and '
+      ORDER BY first_step) END AS rule
+  FROM terms GROUP BY node_id
+),
+rated AS (
+  SELECT tree.node_id, len(trail) AS steps, coalesce(sentences.rule, {every_row}) AS rule,
+    tree.prediction, tree.rows, tree.weight / nullif(root.weight, 0) AS support,
+    list_position(root.classes, tree.prediction) AS class,
+    CASE WHEN root.classes IS NULL THEN TRY_CAST(tree.prediction AS DOUBLE)
+      ELSE tree.class_totals[class] / nullif(tree.weight, 0) END AS rate,
+    CASE WHEN root.classes IS NULL THEN TRY_CAST(root.prediction AS DOUBLE)
+      ELSE root.class_totals[class] / nullif(root.weight, 0) END AS overall
+  FROM tree JOIN reached USING (node_id) LEFT JOIN sentences USING (node_id), root
+  WHERE ends
+)
+SELECT node_id, rule, prediction, rows, support, rate, rate / nullif(overall, 0) AS lift
+FROM rated
+ORDER BY CASE WHEN class IS NULL THEN rate ELSE round(lift, 9) END DESC NULLS LAST, support DESC,
+  steps, node_id;
+
+CREATE VIEW importances AS
+{reached},
+splits AS (
+  SELECT tree.node_id, tree.parent_id, tree.split_feature, ends, greatest(tree.gain, 0) AS decrease,
+    -- Gains were measured on class-weighted rows.
+    CASE WHEN root.class_weights IS NULL THEN tree.weight
+      ELSE list_inner_product(tree.class_totals, root.class_weights) END AS mass
+  FROM tree JOIN reached USING (node_id), root
+),
+used AS (
+  SELECT split_feature AS feature, min(node_id) AS first_node, count(*) AS splits,
+    sum(decrease * mass) / (SELECT nullif(mass, 0) FROM splits WHERE parent_id IS NULL) AS total
+  FROM splits WHERE NOT ends GROUP BY split_feature
+),
+offered AS (
+  SELECT unnest(names) AS feature, unnest(range(len(names))) AS position
+  FROM (SELECT json_extract_string(options, '$.features[*]') AS names FROM root)
+)
+SELECT feature, coalesce(total / nullif(sum(total) OVER (), 0), 0) AS importance,
+  coalesce(total, 0) AS gain, coalesce(splits, 0) AS splits
+FROM offered FULL JOIN used USING (feature)
+ORDER BY round(importance, 12) DESC, position NULLS LAST, first_node;
+"""
+
+
+def views_sql(nodes: str | Sequence[str]) -> str:
+    reached = _REACHED.format(nodes=relation(nodes))
+    return _VIEWS.format(reached=reached, shown=LISTED_CATEGORIES, every_row=string(EVERY_ROW))
