@@ -78,19 +78,27 @@ def show(
 @click.command()
 @click.argument("tree")
 @click.option("--table", metavar="NAME", help="The table or view to score.")
+@click.option("--from", "from_clause", metavar="SQL", help="Or what follows FROM, as written.")
 @click.option("--nodes", metavar="NAME", help="Read the tree from this table, by joins.")
 @click.option("--dialect", default="duckdb", show_default=True, help="As in postgres or sqlite.")
 @click.option("--probabilities", is_flag=True, help="Add each class's probability.")
 @click.option("--node-id", is_flag=True, help="Add the node where the row ended.")
+@options.columns("--not-null", "Columns that are never missing: a,b,c, or '*' for all.")
+@options.columns("--doubles", "Columns that are doubles in the table, but were not in training.")
+@click.option("--exact-names", is_flag=True, help="The table was created with quoted names.")
 @click.option("--views", is_flag=True, help="Print the views that `query` offers instead.")
 @options.as_json
 def sql(
     tree: str,
     table: str | None,
+    from_clause: str | None,
     nodes: str | None,
     dialect: str,
     probabilities: bool,
     node_id: bool,
+    not_null: tuple[str, ...],
+    doubles: tuple[str, ...],
+    exact_names: bool,
     views: bool,
     as_json: bool,
 ) -> None:
@@ -101,23 +109,43 @@ def sql(
       plentropy sql tree.parquet --table shop.orders --probabilities
       plentropy sql tree.parquet --table orders --nodes my_tree
       plentropy sql tree.parquet --table orders --dialect postgres
+      plentropy sql tree.parquet --from "{{ ref('orders') }}" --not-null '*'
       plentropy sql tree.parquet --views
     """
-    if views and (table or probabilities or node_id or dialect != "duckdb"):
+    scoring = (table, from_clause, probabilities, node_id, not_null, doubles, exact_names)
+    if views and (any(scoring) or dialect != "duckdb"):
         raise click.UsageError("--views prints DuckDB views of the tree and scores no table.")
-    if not views and table is None:
-        raise click.UsageError("Name the table to score with --table, or ask for --views.")
+    if not views and (table is None) == (from_clause is None):
+        raise click.UsageError(
+            "Name the table to score with --table or --from, or ask for --views."
+        )
     model = load(tree)
-    if table is None:
+    if views:
         text = _views(tree, nodes)
     else:
         text = model.to_sql(
-            table, nodes=nodes, probabilities=probabilities, node_id=node_id, dialect=dialect
+            table,
+            from_clause=from_clause,
+            nodes=nodes,
+            probabilities=probabilities,
+            node_id=node_id,
+            dialect=dialect,
+            not_null=_features_named(not_null, model.features),
+            doubles=_features_named(doubles, model.features),
+            exact_names=exact_names,
         )
     if as_json:
         print_json({"sql": text})
     else:
         print_text(text)
+
+
+def _features_named(values: tuple[str, ...], features: list[str]) -> list[str] | bool:
+    """Split each value at its commas, unless a feature has that very name."""
+    if "*" in values and "*" not in features:
+        return True
+    parts = ([value] if value in features else value.split(",") for value in values)
+    return [name for names in parts for name in names if name]
 
 
 def _views(tree: str, nodes: str | None) -> str:

@@ -4,245 +4,184 @@ from __future__ import annotations
 
 import datetime as dt
 import math
+import re
 import sys
-from collections.abc import Sequence
-from decimal import Decimal
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fractions import Fraction
 
 import polars as pl
 
-from plentropy.nodes.conditions import NANOSECONDS, Condition, Threshold
+from plentropy.errors import OptionError
+from plentropy.nodes.conditions import Condition
 from plentropy.nodes.schema import AMONG, AT_MOST, EQUALS, KNOWN, MISSING
-from plentropy.sql import text as sql_text
+from plentropy.sql.dialects.base import EPOCH, Clause, Dialect
+from plentropy.sql.dialects.duckdb import DUCKDB
 
 ALWAYS, NEVER = "1 = 1", "1 = 0"
-EXACT_AS_DOUBLE = 10**12
-"""Up to this many units of its last digit, a number keeps its order as a double, with room."""
-MICROSECONDS_PER_DAY = 86_400 * 10**6
-SHORT_IN_LIST = 5
-SCANNED_CATEGORIES = 32
+LINE_WIDTH = 90
+NULL_FOUND = "A column in not_null has a missing value"
+NAN_FOUND = "A column fitted as integers or decimals is not finite: name it in doubles"
+DOUBLE_ON_CUT = "A double lies on a Float32 cut: cast its column to FLOAT, or name it in doubles"
+_CODE = re.compile(r"0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]*[1-9]")
+"""A number as a category spells it. No value matches another spelling."""
 
 
 def condition_sql(condition: Condition) -> str:
     """The DuckDB predicate for "a whole row takes this branch", safe to join with AND.
 
-    >>> condition_sql(Condition("texture", pl.String(), "=", categories=["clear"]))
-    'CAST("texture" AS VARCHAR) = \\'clear\\''
+    >>> condition_sql(Condition("age", pl.Int64(), "<=", 30, missing_share=1.0))
+    '("age" <= 30 OR "age" IS NULL)'
     """
-    predicate = Dialect().takes(condition)
-    return f"({predicate})" if condition.missing_share == 1 else predicate
+    return all_of([Predicates(DUCKDB).takes(condition)])
 
 
-class Dialect:
-    """How DuckDB writes names, values and tests. `sql_warehouses` overrides what differs."""
+def all_of(tests: Iterable[str]) -> str:
+    return " AND ".join(f"({test})" if _has_bare_or(test) else test for test in tests)
 
-    name = "duckdb"
-    max_blend_depth = 150
-    """A blend nests about three expressions a level, and DuckDB allows 1,000."""
-    max_case_nesting = 100
 
-    def identifier(self, name: str) -> str:
-        return sql_text.identifier(name)
+def _has_bare_or(test: str) -> bool:
+    """May also be true where the OR is in a string, which costs only a pair of brackets."""
+    return " OR " in test.replace(") OR isinf(", "")
 
-    def string(self, text: str) -> str:
-        return sql_text.string(text)
 
-    def double(self, value: float) -> str:
-        return sql_text.double(value)
+def settled(condition: Condition) -> bool | None:
+    """True if every known value passes, False if none does, and otherwise None."""
+    _, dtype, operator, threshold, categories, _ = condition
+    if operator in (MISSING, KNOWN):
+        return operator == KNOWN
+    if threshold is None:
+        if isinstance(dtype, pl.Boolean) and {"true", "false"} <= set(categories or ()):
+            return True
+        return None if categories else False
+    if threshold == math.inf or (threshold == -math.inf and not dtype.is_float()):
+        return (threshold > 0) == (operator == AT_MOST)
+    return None
 
-    def decimal(self, numeral: str, scale: int) -> str:
-        # With its leading zero, a numeral of 38 decimals would be read as a double.
-        return f"CAST('{numeral}' AS DECIMAL(38, 38))" if scale == 38 else numeral
 
-    def literals(self, values: pl.Series) -> list[str]:
-        texts, dtype = sql_text.value_texts(values), values.dtype
-        if dtype.is_integer() or isinstance(dtype, pl.Boolean):
-            return [text.upper() for text in texts]
-        return [self.typed(self.string(text), dtype) for text in texts]
+class Predicates:
+    """Writes the tests of one query, and the checks of whatever they take for granted.
 
-    def typed(self, value: str, dtype: pl.DataType) -> str:
-        type_name = sql_text.type_name(dtype)
-        return value if type_name == "VARCHAR" else f"CAST({value} AS {type_name})"
+    A column in `not_null` is taken to have no missing value. One that was not a float in training
+    is taken to hold no NaN, unless it is in `doubles`.
+    """
 
-    def table(self, name: str | Sequence[str]) -> str:
-        return sql_text.relation(name)
+    def __init__(
+        self,
+        dialect: Dialect,
+        not_null: Mapping[str, pl.DataType] | None = None,
+        doubles: Collection[str] = (),
+    ) -> None:
+        self.dialect, self.not_null, self._doubles = dialect, not_null or {}, set(doubles)
+        self._spared: dict[str, None] = {}
+        self._single_cuts: dict[str, set[float]] = {}
 
-    def input_columns(self, outputs: Sequence[str]) -> str:
-        """Every input column but those that an output replaces, as in `with_columns`."""
-        # DuckDB would keep both, and give the output's name to the input's column.
-        if len(outputs) == 1:
-            return f"* NOT ILIKE '{outputs[0]}'"
-        return f"* NOT SIMILAR TO '(?i){'|'.join(outputs)}'"
-
-    def probability_columns(self, names: Sequence[str], values: Sequence[str]) -> list[str]:
-        return [f"{sql_text.struct(names, values)} AS probability"]
-
-    def first_largest(self, scores: Sequence[str], labels: Sequence[str], tie: float) -> str:
-        listed = ",\n".join(map(sql_text.indented, scores))
-        return f"[{', '.join(labels)}][" + first_largest(f"[\n{listed}\n]", self.double(tie)) + "]"
-
-    def weighted_subtree(self, value: str, missing: str, share: str, passes: str) -> str:
-        """A subtree's value times the share of the row that enters it; skipped if none does."""
-        weighted = f"({value}) * CASE WHEN {missing} THEN {share} ELSE 1 END"
-        return f"CASE WHEN {passes} OR {missing} THEN\n{weighted} ELSE 0 END"
-
-    def nan_guard(self, column: str, dtype: pl.DataType) -> str | None:
-        """A test that is true of known values alone, where NaN would pass a comparison."""
-        # DuckDB folds isnan(x) to false from Parquet statistics, which omit NaN. Integers get
-        # the guard too, as a file with gaps often holds them as floats.
-        if dtype.is_numeric() and not isinstance(dtype, pl.Int128):
-            return f"(isfinite({column}) OR isinf({column}))"
-        return None
-
-    def known(self, column: str, dtype: pl.DataType) -> str:
-        return self.nan_guard(column, dtype) or f"{column} IS NOT NULL"
-
-    def missing(self, column: str, dtype: pl.DataType) -> str:
-        # Unlike NOT, IS NOT TRUE also keeps a WHERE clause from skipping row groups with NaN.
-        guard = self.nan_guard(column, dtype)
-        return f"{guard} IS NOT TRUE" if guard else f"{column} IS NULL"
-
-    def takes(self, condition: Condition, *, negated: bool = False) -> str:
-        """True of the whole rows that take this branch or, negated, of all the others."""
-        column, dtype = self.identifier(condition.feature), condition.dtype
-        test = self.passes(condition)
-        if negated:
-            test = {ALWAYS: NEVER, NEVER: ALWAYS}.get(test, f"NOT ({test})")
-        if (condition.missing_share == 1) != negated:
-            missing = self.missing(column, dtype)
+    def takes(self, condition: Condition) -> str:
+        """True of the whole rows that take this branch."""
+        test, (feature, dtype, *_) = self.passes(condition), condition
+        if feature in self.not_null:
+            return test
+        if condition.missing_share == 1:
+            missing = self.missing(feature, dtype)
             return missing if test == NEVER else f"{test} OR {missing}"
-        if test == ALWAYS:
-            return self.known(column, dtype)
-        guard = self.nan_guard(column, dtype)
-        return f"{test} AND {guard}" if guard else test
+        return self.known(feature, dtype) if test == ALWAYS else self.passes_known(condition)
 
     def passes(self, condition: Condition) -> str:
         """True of the known values that pass the test. It may be anything for NaN."""
         feature, dtype, operator, threshold, categories, _ = condition
-        column = self.identifier(feature)
-        if operator in (MISSING, KNOWN):
-            return ALWAYS if operator == KNOWN else NEVER
+        if (constant := settled(condition)) is not None:
+            return ALWAYS if constant else NEVER
+        dialect, column = self.dialect, self.dialect.reference(feature)
         if operator in (EQUALS, AMONG):
-            return self.among(column, dtype, categories) if categories else NEVER
+            return self._among(column, dtype, categories or ())
         assert threshold is not None
-        if dtype.is_float() and threshold == -math.inf:
+        if threshold == -math.inf:
             # Few dialects can write an infinity.
             sign = "<" if operator == AT_MOST else ">="
-            return f"{column} {sign} {self.double(-sys.float_info.max)}"
-        if math.isinf(threshold):
-            return ALWAYS if (threshold > 0) == (operator == AT_MOST) else NEVER
-        if dtype.is_float():
-            return f"{column} {operator} {self.double(float(threshold))}"
-        if dtype.is_temporal():
-            value, bound = self.moment_operands(column, dtype, math.floor(threshold))
-        else:
-            value, bound = self.whole_number(column, dtype), self._bound(threshold, dtype)
+            return f"{column} {sign} {dialect.double(-sys.float_info.max)}"
+        if isinstance(dtype, pl.Float32) and feature not in self._doubles:
+            self._single_cuts.setdefault(feature, set()).add(float(threshold))
+        value, bound = dialect.operands(column, dtype, threshold)
         return f"{value} {operator} {bound}"
 
-    def among(self, column: str, dtype: pl.DataType, categories: Sequence[str]) -> str:
-        text = self.category_text(column, dtype)
-        if len(categories) > SHORT_IN_LIST:
-            return _search(text, sorted(categories))
-        return one_of(text, [self.string(category) for category in categories])
+    def passes_known(self, condition: Condition) -> str:
+        """As `passes`, but never true of a missing value."""
+        test, (feature, dtype, operator, *_) = self.passes(condition), condition
+        if operator in self.dialect.nan_passes and self._tests_nan(feature, dtype):
+            return f"{test} AND {self.dialect.not_nan(self.dialect.reference(feature))}"
+        return test
 
-    def category_text(self, column: str, dtype: pl.DataType) -> str:
-        """The value spelled as in training, also where a file holds it in a wider type."""
-        if isinstance(dtype, pl.Date):
-            return f"CAST(CAST({column} AS DATE) AS VARCHAR)"
-        text = f"CAST({self.whole_number(column, dtype)} AS VARCHAR)"
-        if dtype.is_integer() and (guard := self.nan_guard(column, dtype)):
-            return f"CASE WHEN {guard} THEN regexp_replace({text}, '\\.0+$', '') END"
-        return text
+    def missing(self, feature: str, dtype: pl.DataType) -> str:
+        column = self.dialect.reference(feature)
+        tests_nan = self._tests_nan(feature, dtype)
+        return self.dialect.null_or_nan(column) if tests_nan else f"{column} IS NULL"
 
-    def whole_number(self, column: str, dtype: pl.DataType) -> str:
-        """The column, except that an Int128 from Parquet is decoded from little-endian bytes."""
-        if not isinstance(dtype, pl.Int128):
-            return column
-        pairs = f"list_reverse(regexp_extract_all(hex(CAST({column} AS BLOB)), '..'))"
-        decoded = f"CAST(CAST(unhex(array_to_string({pairs}, '')) AS BIT) AS HUGEINT)"
-        plain = f"CAST({column} AS HUGEINT)"
-        return f"CASE WHEN typeof({column}) = 'BLOB' THEN {decoded} ELSE {plain} END"
+    def known(self, feature: str, dtype: pl.DataType) -> str:
+        column = self.dialect.reference(feature)
+        nan = f" AND {self.dialect.not_nan(column)}" if self._tests_nan(feature, dtype) else ""
+        return f"{column} IS NOT NULL{nan}"
 
-    def moment_operands(self, column: str, dtype: pl.DataType, count: int) -> tuple[str, str]:
-        """A temporal column and a threshold, in a form that no session time zone changes."""
-        in_microseconds = isinstance(dtype, pl.Date) or (
-            isinstance(dtype, pl.Datetime) and dtype.time_unit != "ns"
-        )
-        if in_microseconds and (text := moment_text(count, dtype)):
-            value = f"CAST({column} AS DATE)" if isinstance(dtype, pl.Date) else column
-            return value, f"{sql_text.type_name(dtype)} '{text}'"
-        return ticks(column, dtype), str(count * ticks_per_unit(dtype))
+    def checks(self) -> list[Clause]:
+        """Clauses that stop the query at a row which the tests so far might misroute.
 
-    def _bound(self, threshold: Threshold, dtype: pl.DataType) -> str:
-        """An integer or decimal column's threshold, as a literal that overflows neither side."""
-        scale = dtype.scale if isinstance(dtype, pl.Decimal) else 0
-        as_written = repr(threshold) if scale and isinstance(threshold, float) else threshold
-        units = Fraction(as_written) * 10**scale
-        largest = 10 ** (dtype.precision or 38) if isinstance(dtype, pl.Decimal) else 2**127 + 1
-        if abs(units) >= largest or (units.denominator > 1 and abs(units) < EXACT_AS_DOUBLE):
-            return self.double(float(threshold))
-        return self.decimal(format(Decimal(f"{math.floor(units)}e-{scale}"), "f"), scale)
+        They go first in the first CASE of each output column.
+        """
+        dialect, column = self.dialect, self.dialect.reference
+        nulls = [self.missing(*each) for each in self.not_null.items()]
+        nans = [dialect.stray_nan(column(name)) for name in self._spared]
+        on_cuts = [
+            test
+            for name, cuts in self._single_cuts.items()
+            if (test := dialect.lands_on_cut(column(name), sorted(cuts)))
+        ]
+        return [
+            dialect.failure(_any_of(tests), message)
+            for tests, message in ((nulls, NULL_FOUND), (nans, NAN_FOUND), (on_cuts, DOUBLE_ON_CUT))
+            if tests
+        ]
 
+    def _tests_nan(self, feature: str, dtype: pl.DataType) -> bool:
+        if not self.dialect.may_be_float(dtype):
+            return False
+        if dtype.is_float() or feature in self._doubles:
+            return True
+        self._spared[feature] = None
+        return False
 
-def first_largest(scores: str, tie: str) -> str:
-    """The position in a list of the first score that is within `tie` of the largest."""
-    enough = f"list_max(scores) - {tie} * list_sum(scores)"
-    reached = "list_position(list_transform(scores, lambda score: score >= enough), true)"
-    return sql_text.let("scores", scores, sql_text.let("enough", enough, reached))
-
-
-def one_of(value: str, literals: Sequence[str]) -> str:
-    return (
-        f"{value} = {literals[0]}" if len(literals) == 1 else f"{value} IN ({', '.join(literals)})"
-    )
-
-
-def _search(text: str, categories: Sequence[str]) -> str:
-    """Bisect a sorted list. DuckDB makes a long IN a join, which reorders the rows."""
-    if len(categories) <= SCANNED_CATEGORIES:
-        return f"list_contains([{', '.join(map(sql_text.string, categories))}], {text})"
-    middle = len(categories) // 2
-    below, above = _search(text, categories[:middle]), _search(text, categories[middle:])
-    pivot = sql_text.string(categories[middle])
-    return f"CASE WHEN {text} < {pivot} THEN {below} ELSE {above} END"
+    def _among(self, column: str, dtype: pl.DataType, categories: Sequence[str]) -> str:
+        """Categories are stored as text, but compared as values: 7.0 is the code 7."""
+        dialect, listed = self.dialect, set(categories)
+        if isinstance(dtype, pl.Boolean):
+            truths = zip(("false", "true"), dialect.truth_values, strict=True)
+            literals = [literal for text, literal in truths if text in listed]
+        elif isinstance(dtype, pl.Date):
+            column = dialect.date_of.format(column)
+            literals = [dialect.moment(days, dtype) for days in sorted(map(_days, listed))]
+        elif dtype.is_numeric():
+            column = dialect.numeric(column, dtype)
+            literals = [
+                dialect.double(float(code)) if "." in code else dialect.decimal(code)
+                for code in sorted(filter(_CODE.fullmatch, listed), key=Fraction)
+            ]
+        else:
+            return dialect.among_texts(column, sorted(listed))
+        return dialect.among(column, literals) if literals else NEVER
 
 
-def ticks(column: str, dtype: pl.DataType) -> str:
-    """A temporal column as a whole number: `ticks_per_unit` to each unit of a threshold."""
-    if isinstance(dtype, pl.Duration):
-        # Parquet gives DuckDB a bare count, and Arrow an interval of microseconds.
-        micro = f"epoch_us(CAST({column} AS INTERVAL))"
-        counted = {"ms": _thousands(micro), "us": micro, "ns": f"{micro} * 1000"}[dtype.time_unit]
-        plain = f"CAST({column} AS BIGINT)"
-        return f"CASE WHEN typeof({column}) = 'INTERVAL' THEN {counted} ELSE {plain} END"
-    nano, micro = f"epoch_ns({column})", f"epoch_us(CAST({column} AS {sql_text.type_name(dtype)}))"
-    if isinstance(dtype, pl.Datetime) and dtype.time_unit != "ns":
-        # Nanoseconds overflow past the year 2262, and a cast would round them to the nearest.
-        return f"CASE WHEN typeof({column}) LIKE '%NS' THEN {_thousands(nano)} ELSE {micro} END"
-    return micro if isinstance(dtype, pl.Date) else nano
+def _days(category: str) -> int:
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", category):
+        try:
+            return (dt.date.fromisoformat(category) - EPOCH.date()).days
+        except ValueError:
+            pass
+    raise OptionError(f"The category {category!r} is not a date that SQL can write. Edit the tree.")
 
 
-def _thousands(count: str) -> str:
-    """Divide and round up, which keeps a value on its side of any whole threshold."""
-    return f"{count} // 1000 + CAST({count} % 1000 > 0 AS BIGINT)"
-
-
-def ticks_per_unit(dtype: pl.DataType) -> int:
-    if isinstance(dtype, pl.Date):
-        return MICROSECONDS_PER_DAY
-    return 1000 if isinstance(dtype, pl.Datetime) and dtype.time_unit == "ms" else 1
-
-
-def moment_text(count: int, dtype: pl.DataType) -> str | None:
-    """A Date, Datetime or Time threshold, rounded down to a microsecond; None past year 9999."""
-    unit = NANOSECONDS[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
-    is_date = isinstance(dtype, pl.Date)
-    microseconds = count * MICROSECONDS_PER_DAY if is_date else count * unit // 1000
-    try:
-        moment = dt.datetime(1970, 1, 1) + dt.timedelta(microseconds=microseconds)
-    except OverflowError:
-        return None
-    day, clock = moment.isoformat(" ", "microseconds").split()
-    if isinstance(dtype, pl.Datetime):
-        return f"{day} {clock}" + "+00:00" * bool(dtype.time_zone)
-    return day if is_date else clock
+def _any_of(tests: Sequence[str]) -> str:
+    """Join tests with OR, on as many lines as they need."""
+    lines = [tests[0]]
+    for test in tests[1:]:
+        if len(lines[-1]) + len(test) < LINE_WIDTH:
+            lines[-1] += f" OR {test}"
+        else:
+            lines.append(f"  OR {test}")
+    return "\n".join(lines)

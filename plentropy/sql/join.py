@@ -1,24 +1,24 @@
 """The join form: a query that reads its tests and answers from the node table.
 
-The node table is folded into one row of lists (`sql_model`), which is joined to every input row.
+The node table is folded into one row of lists (`sql.model`), which is joined to every input row.
 Each row then walks down by list lookups. Unlike a join per level or a recursive CTE, this streams,
 keeps the rows' order, and is the same text for a tree of any size or depth.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
 from plentropy._core.columns import is_ordered
 from plentropy._core.roles import class_names
 from plentropy.nodes.schema import AMONG, EQUALS, NodeTable
-from plentropy.sql.conditions import Dialect, first_largest, ticks
+from plentropy.sql.conditions import DOUBLE_ON_CUT
+from plentropy.sql.dialects.duckdb import DUCKDB, position_of_largest, ticks
 from plentropy.sql.model import model_sql
-from plentropy.sql.text import identifier, indented, let, relation, string, struct
+from plentropy.sql.text import identifier, indented, let, string, struct
 
-_DUCKDB = Dialect()
 _UNKNOWN_FEATURE = (
     "The node table tests a column, or a dtype, that this query was not written for. "
     "Load the table and write the query again."
@@ -28,11 +28,9 @@ _OTHER_CLASSES = "The node table has other classes than this query. Write the qu
 
 
 def join_sql(
-    tree: NodeTable,
-    table: str | Sequence[str],
-    nodes: str | Sequence[str],
-    outputs: Sequence[str],
-) -> str:
+    tree: NodeTable, nodes: str, outputs: Sequence[str], doubles: Collection[str]
+) -> tuple[str, str]:
+    """The query before the input table, and after it."""
     listed = set(tree.frame.filter(pl.col("operator").is_in([EQUALS, AMONG]))["feature"])
     compared = set(tree.frame.filter(pl.col("threshold").is_not_null())["feature"])
     texts = {
@@ -45,7 +43,7 @@ def join_sql(
         for name, dtype in tree.features.items()
         if name in compared or name not in texts
     }
-    step = _Step(numbers, texts)
+    step = _Step(numbers, texts, doubles)
     walk = f"list_reduce(model.levels, lambda here, level:\n{indented(step('here'))},\nmodel.root)"
     scored = let("stop", walk, _answers(tree, outputs, step))
     if texts:
@@ -55,9 +53,8 @@ def join_sql(
     # UNNEST spreads the struct into columns with no subquery, whose names the input might share.
     columns = f"unnest([{scored}], max_depth := 2)" if outputs[1:] else f"{scored} AS prediction"
     return (
-        f"SELECT input.{_DUCKDB.input_columns(outputs)},\n{indented(columns)}\n"
-        f"FROM {relation(table)} AS input\n"
-        f"CROSS JOIN (\n{indented(model_sql(relation(nodes), numbers, texts))}\n) AS model"
+        f"SELECT input.{DUCKDB.input_columns(outputs)},\n{indented(columns)}\nFROM ",
+        f" AS input\nCROSS JOIN (\n{indented(model_sql(nodes, numbers, texts))}\n) AS model",
     )
 
 
@@ -70,16 +67,27 @@ def _column(name: str) -> str:
 
 
 def _text(name: str, dtype: pl.DataType) -> str:
-    return _DUCKDB.category_text(_column(name), dtype)
+    """The bytes of the value as training spelled it, whatever type now holds it."""
+    value = DUCKDB.numeric(_column(name), dtype)
+    if isinstance(dtype, pl.String):
+        return f"encode({value})"
+    if not DUCKDB.may_be_float(dtype):
+        return f"encode(CAST({DUCKDB.typed(value, dtype)} AS VARCHAR))"
+    whole = f"CASE WHEN {value} = floor({value}) THEN TRY_CAST({value} AS HUGEINT) END"
+    text = f"coalesce(CAST({whole} AS VARCHAR), CAST({value} AS VARCHAR))"
+    return f"CASE WHEN {DUCKDB.not_nan(value)} THEN encode({text}) END"
 
 
 def _number(name: str, dtype: pl.DataType) -> str:
     """The value as a double, null if it is missing."""
     column = _column(name)
-    value = ticks(column, dtype) if dtype.is_temporal() else _DUCKDB.whole_number(column, dtype)
-    guard = _DUCKDB.nan_guard(column, dtype)
+    value = ticks(column, dtype) if dtype.is_temporal() else DUCKDB.numeric(column, dtype)
     double = f"CAST({value} AS DOUBLE)"
-    return f"CASE WHEN {guard} THEN {double} END" if guard else double
+    return (
+        f"CASE WHEN {DUCKDB.not_nan(column)} THEN {double} END"
+        if DUCKDB.may_be_float(dtype)
+        else double
+    )
 
 
 def _units(name: str, dtype: pl.DataType) -> str:
@@ -90,17 +98,29 @@ def _units(name: str, dtype: pl.DataType) -> str:
     if isinstance(dtype, pl.Decimal):
         digits = f"CAST(TRY_CAST({column} AS DECIMAL(38, {dtype.scale})) AS VARCHAR)"
         return f"CAST(replace({digits}, '.', '') AS HUGEINT)"
-    return f"TRY_CAST({_DUCKDB.whole_number(column, dtype)} AS HUGEINT)"
+    return f"TRY_CAST({DUCKDB.numeric(column, dtype)} AS HUGEINT)"
 
 
 class _Step:
     """Writes the move from one place in the model to the next."""
 
-    def __init__(self, numbers: dict[str, pl.DataType], texts: dict[str, pl.DataType]) -> None:
+    def __init__(
+        self,
+        numbers: dict[str, pl.DataType],
+        texts: dict[str, pl.DataType],
+        doubles: Collection[str],
+    ) -> None:
         self._numbers, self._texts = numbers, texts
+        self._singles = {
+            slot: name
+            for slot, (name, dtype) in enumerate(numbers.items(), start=1)
+            if isinstance(dtype, pl.Float32) and name not in doubles
+        }
 
     def __call__(self, here: str) -> str:
         slot, clauses = f"model.slot[{here}]", [f"WHEN {here} < 0 THEN {here}"]
+        if self._singles:
+            clauses.append(f"WHEN {self._on_cut(here)}\n  THEN error({string(DOUBLE_ON_CUT)})")
         if self._numbers:
             side = f"coalesce(CAST(numbers[{slot}] <= model.cut[{here}] AS BIGINT), 2)"
             clauses.append(
@@ -118,6 +138,18 @@ class _Step:
             ]
         clauses.append(f"ELSE error({string(_UNKNOWN_FEATURE)})")
         return "CASE\n" + "\n".join(map(indented, clauses)) + "\nEND"
+
+    def _on_cut(self, here: str) -> str:
+        """True of a double that would go the other way if it were read from text as Float32."""
+        slot, cut = f"model.slot[{here}]", f"model.cut[{here}]"
+        widened = " OR ".join(
+            f"typeof({_column(name)}) = 'DOUBLE' AND {slot} = {number}"
+            for number, name in self._singles.items()
+        )
+        return (
+            f"({widened}) AND {here} <= model.last_fine_cut\n"
+            f"  AND (numbers[{slot}] <= {cut}) <> (TRY_CAST(numbers[{slot}] AS FLOAT) <= {cut})"
+        )
 
     def _fine(self, here: str) -> str:
         """The move for thresholds that doubles cannot hold, or that an edit has moved apart."""
@@ -151,7 +183,7 @@ def _answers(tree: NodeTable, outputs: Sequence[str], step: _Step) -> str:
         scores = "list_transform(blend, lambda share, k: share * model.class_weights[k])"
         own, blended = (
             "model.prediction[-stop]",
-            f"model.classes[{first_largest(scores, 'model.tie')}]",
+            f"model.classes[{position_of_largest(scores, 'model.tie')}]",
         )
         if "probability" not in outputs:
             blended = let("blend", _blend(step), blended)
@@ -160,7 +192,7 @@ def _answers(tree: NodeTable, outputs: Sequence[str], step: _Step) -> str:
         f"  WHEN stop >= -model.size THEN {own}\n{indented(f'ELSE {blended}')}\nEND"
     )
     if header.classes is None:
-        prediction = _DUCKDB.typed(prediction, header.prediction_dtype)
+        prediction = DUCKDB.typed(prediction, header.prediction_dtype)
     values = {"prediction": prediction}
     if "probability" in outputs and header.classes is not None:
         fields = [f"blend[{number + 1}]" for number in range(len(header.classes))]
@@ -172,7 +204,7 @@ def _answers(tree: NodeTable, outputs: Sequence[str], step: _Step) -> str:
     answers = struct(list(values), list(values.values()))
     if "probability" not in outputs or header.classes is None:
         return answers
-    classes = ", ".join(_DUCKDB.literals(header.classes))
+    classes = ", ".join(DUCKDB.literals(header.classes))
     blend = (
         f"CASE\n  WHEN model.classes <> [{classes}] THEN error({string(_OTHER_CLASSES)})\n"
         f"  WHEN stop >= -model.size THEN model.answer[-stop]\n"

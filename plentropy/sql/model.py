@@ -13,7 +13,8 @@ import polars as pl
 
 from plentropy._core.columns import dtype_to_text
 from plentropy.measures.formulas import C45_EPSILON, TIE
-from plentropy.sql.conditions import EXACT_AS_DOUBLE, ticks_per_unit
+from plentropy.sql.dialects.base import EXACT_AS_DOUBLE
+from plentropy.sql.dialects.duckdb import ticks_per_unit
 from plentropy.sql.text import double, string
 
 BUCKET_SIZE = 16
@@ -101,7 +102,7 @@ moves AS (
 listed AS (
   SELECT first_bucket + CAST(hash(category) % CAST(bucket_count AS UBIGINT) AS BIGINT) AS bucket,
     category, min(child.entry) AS entry
-  FROM (SELECT parent_id, entry, unnest(categories) AS category FROM branches) AS child
+  FROM (SELECT parent_id, entry, encode(unnest(categories)) AS category FROM branches) AS child
   JOIN places ON places.node_id = child.parent_id
   WHERE by_text AND category IS NOT NULL
   GROUP BY ALL

@@ -1,4 +1,4 @@
-"""Names and values as DuckDB text. Whatever a user wrote stays text."""
+"""Names and values as SQL text, by default DuckDB's. Whatever a user wrote stays text."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from plentropy.errors import OptionError
-
-_PART = r'"(?:[^"]|"")+"|[^."][^.]*'
+FRAGILE = re.compile(r"([\0\r\n])|(?<=\{)(?=[{%#])|(?<=\$)(?=\{)")
+"""What may not reach the database as written: line ends, and Jinja's and Spark's placeholders."""
 _TYPES = {
     pl.Boolean: "BOOLEAN",
     pl.Int8: "TINYINT",
@@ -35,8 +34,28 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def string(text: str) -> str:
+def backticked(name: str) -> str:
+    """A name in a dialect that escapes names as it does strings."""
+    return "`" + re.sub(r"[`\\\n\r]", lambda match: f"\\x{ord(match[0]):02x}", name) + "`"
+
+
+def quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def string(
+    text: str,
+    quote: Callable[[str], str] = quoted,
+    character: str = "chr({})",
+    concatenation: str = " || ",
+) -> str:
+    """A string literal, or several joined where the text is `FRAGILE`."""
+    parts = [
+        character.format(ord(part)) if place % 2 else quote(part)
+        for place, part in enumerate(FRAGILE.split(text))
+        if part
+    ]
+    return f"({concatenation.join(parts)})" if parts[1:] else "".join(parts) or quote("")
 
 
 def double(value: float) -> str:
@@ -47,36 +66,8 @@ def double(value: float) -> str:
     return text if "e" in text else f"{text.removesuffix('.0')}e0"
 
 
-def table_name(name: str | Sequence[str], quote: Callable[[str], str] = identifier) -> str:
-    """Quote a table's name. A string is split on dots outside quotes; a sequence is its parts."""
-    if not isinstance(name, str):
-        parts = list(name) if isinstance(name, Sequence) else []
-    elif re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART}))*", name):
-        parts = [
-            part[1:-1].replace('""', '"') if part.startswith('"') else part
-            for part in re.findall(rf"({_PART})(?:\.|\Z)", name)
-        ]
-    else:
-        parts = []
-    if not 1 <= len(parts) <= 3 or not all(isinstance(part, str) and part for part in parts):
-        raise OptionError(
-            f"{name!r} is not a table name. Write table, schema.table or catalog.schema.table, "
-            "with double quotes around a part that holds a dot, or give the parts as a list."
-        )
-    return ".".join(map(quote, parts))
-
-
-def relation(name: str | Sequence[str]) -> str:
-    """A table's name, a Parquet file's path, or a plain `read_parquet('...')` as it stands."""
-    if isinstance(name, str) and re.fullmatch(r'[^"]*[/\\][^"]*\.parquet', name):
-        return identifier(name)
-    if isinstance(name, str) and re.fullmatch(r"read_parquet\('(?:[^']|'')*'\)", name):
-        return name
-    return table_name(name)
-
-
 def struct(names: Sequence[str], values: Sequence[str]) -> str:
-    fields = (f"{string(name)}: {value}" for name, value in zip(names, values, strict=True))
+    fields = (f"{quoted(name)}: {value}" for name, value in zip(names, values, strict=True))
     return "{\n" + ",\n".join(map(indented, fields)) + "\n}"
 
 
@@ -104,7 +95,9 @@ def value_texts(values: pl.Series) -> list[str]:
     return values.cast(pl.String).to_list()
 
 
-def indented(text: str) -> str:
+def indented(text: str, name_quotes: str = '""', backslash_escapes: bool = False) -> str:
     """Indent SQL by one step, leaving line breaks inside quotes as they are."""
-    quoted_or_break = r"""('[^']*'|"[^"]*")|\n"""
-    return "  " + re.sub(quoted_or_break, lambda match: match[1] or "\n  ", text)
+    opening, closing = map(re.escape, name_quotes)
+    name = f"{opening}(?:[^{closing}]|{closing}{closing})*{closing}"
+    literal = r"'(?:[^'\\]|\\.)*'" if backslash_escapes else "'[^']*'"
+    return "  " + re.sub(f"({literal}|{name})|\n", lambda match: match[1] or "\n  ", text)

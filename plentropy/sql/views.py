@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from plentropy.nodes.conditions import LISTED_CATEGORIES
 from plentropy.nodes.rules import EVERY_ROW
-from plentropy.sql.text import relation, string
+from plentropy.sql.tables import relation
+from plentropy.sql.text import string
 
 # The views follow a table that is edited under them, so they trust neither depth nor is_leaf alone.
 _REACHED = """\
@@ -49,7 +50,12 @@ CREATE VIEW rules AS
 {reached},
 tests AS (
   SELECT node_id AS ancestor_id, feature, feature_dtype, operator, threshold, categories,
-    missing_share, TRY_CAST(threshold_exact AS HUGEINT) AS whole,
+    missing_share,
+    -- Thresholds that are one double are told apart by their digits, thirty at a time.
+    regexp_extract(threshold_exact, '^(-?)(\\d+)\\.?(\\d{{0,30}})(\\d*)$', ['sign', 'a', 'b', 'c'])
+      AS parts,
+    [TRY_CAST(parts['sign'] || part AS HUGEINT)
+      FOR part IN [parts['a'], rpad(parts['b'], 30, '0'), rpad(parts['c'], 30, '0')]] AS digits,
     regexp_extract(condition, '(?s)^.* (?:<=|>) (.*?)(?: or missing)?$', 1) AS written,
     -- The condition spells the threshold, unless an edit has left it behind.
     CASE WHEN regexp_matches(feature_dtype, '^(Date|Time|Duration)')
@@ -60,10 +66,10 @@ tests AS (
 ),
 merged AS (
   SELECT node_id, feature, min(step) AS first_step, any_value(feature_dtype) AS dtype,
-    arg_max({{value: threshold, words: cut}}, (threshold, whole, step)) FILTER (operator = '>')
-      AS low,
-    arg_min({{value: threshold, words: cut}}, (threshold, whole, -step)) FILTER (operator = '<=')
-      AS high,
+    arg_max({{value: (threshold, digits), words: cut}}, (threshold, digits, step))
+      FILTER (operator = '>') AS low,
+    arg_min({{value: (threshold, digits), words: cut}}, (threshold, digits, -step))
+      FILTER (operator = '<=') AS high,
     list_reduce(list(categories ORDER BY step) FILTER (operator IN ('=', 'in')),
       lambda earlier, later: CASE WHEN list_has_all(earlier, later) THEN later
         ELSE list_filter(later, lambda category: list_contains(earlier, category)) END) AS listed,
