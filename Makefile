@@ -3,13 +3,17 @@ BIN := .venv/bin
 # Extra arguments, as in: make test ARGS="-k csv"
 ARGS ?=
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-engines lint bench
 
 demo: .venv/.has-demo
 	$(BIN)/python -m pipelines.flights $(ARGS)
 
 test: .venv/.has-test
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+# The SQL tests, on MySQL and Spark too. This needs micromamba and Java 17.
+test-engines: .venv/.has-engines .venv/mysql/bin/mysqld
+	PLENTROPY_MYSQLD="$(CURDIR)/.venv/mysql/bin/mysqld" $(BIN)/python -m pytest tests/sql/test_engines.py $(ARGS)
 
 lint: .venv/.has-test
 	$(BIN)/ruff check .
@@ -23,6 +27,9 @@ bench: .venv/.has-bench
 .venv/.has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
 	touch $@
+
+.venv/mysql/bin/mysqld: | $(BIN)/pip
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/mysql" --channel conda-forge mysql-server
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("plentropy needs Python 3.11 or later. Name one: make PYTHON=python3.13")'

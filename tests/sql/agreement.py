@@ -39,7 +39,7 @@ def in_duckdb(con, tree, table, **options):
     return con.sql(f"SELECT {outputs} FROM ({query})").pl()
 
 
-def agreed_scores(tree, frame, folder, *, arrow=False, case=True, expected=None):
+def agreed_scores(tree, frame, folder, *, arrow=False, case=True, expected=None, **options):
     """Check expression, reloaded file, CASE and join on every row, in order. Return the scores."""
     expected = expected or expected_scores(tree.nodes, frame)
     tree.save(folder / "tree.parquet")
@@ -53,7 +53,7 @@ def agreed_scores(tree, frame, folder, *, arrow=False, case=True, expected=None)
             con.register("arrow", frame.to_arrow())
         for table in ["parquet", *["arrow"] * arrow]:
             for nodes in ["tree", *[None] * case]:
-                found = in_duckdb(con, reloaded, table, nodes=nodes)
+                found = in_duckdb(con, reloaded, table, nodes=nodes, **options)
                 assert_scores(found, expected, f"{'join' if nodes else 'CASE'} on {table}")
                 if not isinstance(scores["prediction"].dtype, pl.Enum | pl.Categorical):
                     assert found["prediction"].dtype == scores["prediction"].dtype

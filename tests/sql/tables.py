@@ -1,14 +1,17 @@
 """Seeded random tables of every dtype, and random trees that no builder would grow."""
 
+import json
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 
 import polars as pl
 
-from plentropy.nodes.conditions import Condition
-from plentropy.nodes.model import Node, first_largest, to_table
-from plentropy.nodes.schema import Header, label_dtype
-from plentropy.tree import Tree
+import plentropy as pe
+from plentropy._core.columns import dtype_to_text
+from plentropy.nodes.conditions import Condition, stored_threshold
+from plentropy.nodes.schema import label_dtype, node_schema
 
 NAMES = [
     *["mass, kg", 'a"b', "R&D <1>", "größe", "select", "^a$", "*", "len", "count", "o'clock"],
@@ -29,6 +32,7 @@ WORDS = [
     "1\n2",
     "%",
 ]
+FRAGILE_WORDS = ["${x}", "{{ x }}", "end\\\r\n", "größe", "🍈", "a|", "a", "\\'"]
 INF, NAN = math.inf, math.nan
 STEPS = [-1001, -1000, -1, 0, 1, 2, 999, 1000, 1001]
 MOMENTS = [*STEPS, *(1_700_000_000_000 + step for step in STEPS)]
@@ -89,6 +93,7 @@ LABELS = [
     pl.Series([-1, 7, 2**60]),
     pl.Series([1, 2], dtype=pl.UInt8),
 ]
+PARITIES = pl.Series(["even", "odd"])
 
 
 def random_table(random, pools, rows, *, missing=0.15):
@@ -103,18 +108,102 @@ def random_table(random, pools, rows, *, missing=0.15):
     return pl.DataFrame(columns)
 
 
+@dataclass
+class Node:
+    answer: list[float]
+    """A probability for each class, or the one predicted number."""
+    condition: Condition | None = None
+    children: Sequence["Node"] = ()
+
+
 def tree_of(root, labels, *, class_weights=None, **options):
     """`labels` is a Series of classes, or a float dtype for regression."""
-    if isinstance(labels, pl.Series):
-        classes = labels.cast(label_dtype(labels.dtype))
-        return Tree(to_table(root, Header("y", labels.dtype, classes, class_weights, options)))
-    return Tree(to_table(root, Header("y", labels, None, options=options)))
+    nodes, parents = [root], [None]
+    for number, each in enumerate(nodes):
+        nodes += each.children
+        parents += [number] * len(each.children)
+    tests = [Condition(None, None, None, missing_share=None), *(n.condition for n in nodes[1:])]
+    answers = [each.answer for each in nodes]
+    classes = labels.cast(label_dtype(labels.dtype)) if isinstance(labels, pl.Series) else None
+    thresholds, numerals = zip(*(stored_threshold(test.threshold) for test in tests), strict=True)
+    columns = {
+        "node_id": range(len(nodes)),
+        "parent_id": parents,
+        "feature": [test.feature for test in tests],
+        "feature_dtype": [test.dtype and dtype_to_text(test.dtype) for test in tests],
+        "operator": [test.operator for test in tests],
+        "threshold": thresholds,
+        "threshold_exact": numerals,
+        "categories": [test.categories for test in tests],
+        "missing_share": [test.missing_share for test in tests],
+    }
+    alike = {"rows": 1.0, "weight": 1.0, "impurity": 0.0, "target": "y", "format_version": 1}
+    on_root = {"class_weights": class_weights, "options": json.dumps(options), "summary": "{}"}
+    if classes is None:
+        schema = node_schema(pl.Float64())
+        columns["prediction"] = [answer[0] for answer in answers]
+        alike["target_dtype"] = dtype_to_text(labels)
+    else:
+        schema = node_schema(classes.dtype)
+        columns["prediction"] = classes.gather([answer.index(max(answer)) for answer in answers])
+        columns["probabilities"] = columns["class_totals"] = answers
+        columns["classes"] = classes.implode().new_from_index(0, len(nodes))
+        alike["target_dtype"] = dtype_to_text(labels.dtype)
+    columns |= {name: [value] * len(nodes) for name, value in alike.items()}
+    columns |= {name: [value] + [None] * (len(nodes) - 1) for name, value in on_root.items()}
+    absent = [None] * len(nodes)
+    frame = pl.DataFrame(pl.Series(n, columns.get(n, absent), dtype) for n, dtype in schema.items())
+    return pe.load(frame)
 
 
-def node(answer, condition=None, children=()):
-    label = first_largest(answer) if len(answer) > 1 else 0
-    totals = answer if len(answer) > 1 else [1.0]
-    return Node(1.0, totals, 0.0, answer, label, condition, children)
+def stump(dtype=pl.Float64, threshold=5.0, name="x", labels=("a", "b"), **options):
+    """Answers "a" up to the threshold and for missing values."""
+    dtype = dtype() if isinstance(dtype, type) else dtype
+    left = Node([1.0, 0.0], Condition(name, dtype, "<=", threshold, missing_share=1.0))
+    right = Node([0.0, 1.0], Condition(name, dtype, ">", threshold))
+    return tree_of(Node([0.5, 0.5], None, [left, right]), pl.Series(labels), **options)
+
+
+def lookup(categories, dtype=pl.String, name="x"):
+    """Answers with a category's place in the list, from 1. Other values get 0, and missing -1."""
+    answers = [(Condition(name, dtype(), "=", None, [c]), n) for n, c in enumerate(categories, 1)]
+    answers.append((Condition(name, dtype(), "is missing", missing_share=1.0), -1))
+    leaves = [Node([float(answer)], test) for test, answer in answers]
+    return tree_of(Node([0.0], None, leaves), pl.Float64())
+
+
+def parity(number):
+    return [1.0 - number % 2, float(number % 2)]
+
+
+def _cut(threshold, share):
+    return (
+        Condition("x", pl.Int64(), "<=", threshold + 0.5, missing_share=share),
+        Condition("x", pl.Int64(), ">", threshold + 0.5, missing_share=1 - share),
+    )
+
+
+def balanced(leaves):
+    """A leaf for each integer from 0, which says whether it is even."""
+
+    def between(low, high, condition=None):
+        if low == high:
+            return Node(parity(low), condition)
+        middle = (low + high) // 2
+        left, right = _cut(middle, 1.0)
+        halves = [between(low, middle, left), between(middle + 1, high, right)]
+        return Node([0.5, 0.5], condition, halves)
+
+    return tree_of(between(0, leaves - 1), PARITIES)
+
+
+def chain(depth, share):
+    """A leaf for each integer from 0 to depth, each one level below the last."""
+    below = Node(parity(depth))
+    for number in reversed(range(depth)):
+        left, below.condition = _cut(number, share)
+        below = Node([0.5, 0.5], None, [Node(parity(number), left), below])
+    return tree_of(below, PARITIES)
 
 
 def random_tree(random, frame, labels, *, depth, blends):
@@ -130,9 +219,9 @@ def random_tree(random, frame, labels, *, depth, blends):
             else [random.uniform(-9, 9)]
         )
         if not levels or (condition and random.random() < 0.15):
-            return node(answer, condition)
+            return Node(answer, condition)
         tests = _random_tests(random, frame[random.choice(frame.columns[1:])], blends)
-        return node(answer, condition, [grown(test, levels - 1) for test in tests])
+        return Node(answer, condition, [grown(test, levels - 1) for test in tests])
 
     weights = [random.choice([0.5, 1.0, 3.0]) for _ in range(width)]
     return tree_of(
@@ -162,7 +251,8 @@ def _random_tests(random, values, blends):
         tests = [("in" if part[1:] else "=", None, part) for part in parts]
     else:
         low, high = sorted(_random_threshold(random, known) for _ in range(2))
-        tests = [("<=", low, None), (">", high if random.random() < 0.15 else low, None)]
+        gap = random.random() < 0.15 and float(low) < float(high)
+        tests = [("<=", low, None), (">", high if gap else low, None)]
     if blends:
         weights = [random.randint(1, 4) for _ in tests]
         shares = [weight / sum(weights) for weight in weights]

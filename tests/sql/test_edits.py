@@ -8,7 +8,7 @@ import plentropy as pe
 from plentropy.nodes.conditions import Condition
 from tests.sql.agreement import agreed_scores, assert_scores, connection
 from tests.sql.oracle import expected_scores
-from tests.sql.tables import node, tree_of
+from tests.sql.tables import Node, tree_of
 
 BIG = 2**60
 ROWS = pl.DataFrame(
@@ -19,23 +19,23 @@ ROWS = pl.DataFrame(
     }
 )
 TREE = tree_of(
-    node(
+    Node(
         [0.4, 0.3, 0.3],
         children=[
-            node(
+            Node(
                 [0.3, 0.6, 0.1],
                 Condition("x", pl.Float64(), "<=", 5.0, missing_share=1.0),
                 [
-                    node([1.0, 0.0, 0.0], Condition("c", pl.String(), "=", None, ["oak"], 1.0)),
-                    node([0.0, 1.0, 0.0], Condition("c", pl.String(), "=", None, ["elm"])),
+                    Node([1.0, 0.0, 0.0], Condition("c", pl.String(), "=", None, ["oak"], 1.0)),
+                    Node([0.0, 1.0, 0.0], Condition("c", pl.String(), "=", None, ["elm"])),
                 ],
             ),
-            node(
+            Node(
                 [0.4, 0.0, 0.6],
                 Condition("x", pl.Float64(), ">", 5.0),
                 [
-                    node([1.0, 0.0, 0.0], Condition("n", pl.Int64(), "<=", BIG + 1, None, 1.0)),
-                    node([0.0, 0.0, 1.0], Condition("n", pl.Int64(), ">", BIG + 1)),
+                    Node([1.0, 0.0, 0.0], Condition("n", pl.Int64(), "<=", BIG + 1, None, 1.0)),
+                    Node([0.0, 0.0, 1.0], Condition("n", pl.Int64(), ">", BIG + 1)),
                 ],
             ),
         ],

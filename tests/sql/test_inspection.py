@@ -1,6 +1,7 @@
 """The views agree with the Polars methods, and the documented SQL gives the textbook's answers."""
 
 import re
+from decimal import Decimal
 from pathlib import Path
 from random import Random
 
@@ -10,8 +11,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import plentropy as pe
+from plentropy.nodes.conditions import Condition
 from plentropy.nodes.schema import node_schema
-from tests.sql.tables import LABELS, POOLS, random_table, random_tree
+from tests.sql.tables import LABELS, POOLS, Node, random_table, random_tree, tree_of
 
 ROOT = Path(__file__).parents[2]
 MELONS = pl.read_csv(ROOT / "data" / "melons.csv")
@@ -30,6 +32,17 @@ def test_rules_read_the_same_for_every_dtype(seed):
     frame = random_table(random, list(POOLS.values())[seed::9], 80)
     labels = random.choice([*LABELS[:2], *LABELS[3:], pl.Float64()])
     tree = random_tree(random, frame, labels, depth=6, blends=seed % 3 == 0)
+    assert_views_agree(pe.connect(tree), tree)
+
+
+@pytest.mark.parametrize("sign", ["", "-"])
+def test_rules_tell_apart_thresholds_that_are_one_double(sign):
+    def cut(last_digit, below):
+        threshold = Decimal(f"{sign}0.1{last_digit:037d}")
+        tests = [Condition("x", pl.Decimal(38, 38), each, threshold) for each in ("<=", ">")]
+        return [Node([1.0], test, below) for test in tests]
+
+    tree = tree_of(Node([1.0], None, cut(2, cut(1, []))), pl.Float64())
     assert_views_agree(pe.connect(tree), tree)
 
 

@@ -8,48 +8,15 @@ import pytest
 from plentropy.errors import LimitError
 from plentropy.nodes.conditions import Condition
 from tests.sql.agreement import agreed_scores, connection
-from tests.sql.tables import node, tree_of
-
-LABELS = pl.Series(["even", "odd"])
-
-
-def parity(number):
-    return [1.0 - number % 2, float(number % 2)]
-
-
-def cut(threshold, share):
-    return (
-        Condition("x", pl.Int64(), "<=", threshold + 0.5, missing_share=share),
-        Condition("x", pl.Int64(), ">", threshold + 0.5, missing_share=1 - share),
-    )
-
-
-def balanced(low, high, condition=None):
-    """A leaf for each integer from low to high."""
-    if low == high:
-        return node(parity(low), condition)
-    middle = (low + high) // 2
-    left, right = cut(middle, 1.0)
-    return node(
-        [0.5, 0.5], condition, [balanced(low, middle, left), balanced(middle + 1, high, right)]
-    )
-
-
-def chain(depth, share):
-    """A leaf for each integer from 0 to depth, each one level below the last."""
-    below = node(parity(depth))
-    for number in reversed(range(depth)):
-        left, below.condition = cut(number, share)
-        below = node([0.5, 0.5], None, [node(parity(number), left), below])
-    return tree_of(below, LABELS)
+from tests.sql.tables import PARITIES, Node, balanced, chain, parity, tree_of
 
 
 def parities(values):
-    return [LABELS[value % 2] for value in values]
+    return [PARITIES[value % 2] for value in values]
 
 
 def test_100_000_nodes(tmp_path):
-    tree = tree_of(balanced(0, 50_000), LABELS)
+    tree = balanced(50_001)
     assert tree.nodes.height == 100_001
     values = Random(0).sample(range(50_001), 3000)
     scores = agreed_scores(tree, pl.DataFrame({"x": values}), tmp_path, case=False)
@@ -74,16 +41,17 @@ def test_case_blends_up_to_its_stated_depth(tmp_path):
 
 def test_case_refuses_a_blend_over_many_classes():
     tests = [Condition("c", pl.String(), "=", None, [str(n)], 1 / 200) for n in range(200)]
-    root = node([0.01] * 100, None, [node([0.01] * 100, test) for test in tests])
+    leaves = [Node([float(k == n % 400) for k in range(400)], t) for n, t in enumerate(tests)]
+    root = Node([1 / 400] * 400, None, leaves)
     with pytest.raises(LimitError, match=r"60,000 branches.*join form"):
-        tree_of(root, pl.Series(range(100))).to_sql("rows")
+        tree_of(root, pl.Series(range(400))).to_sql("rows")
 
 
 @pytest.mark.parametrize(("children", "each"), [(2, 3000), (1100, 1)])
 def test_many_categories(children, each, tmp_path):
     total = children * each
     branches = [
-        node(
+        Node(
             parity(number),
             Condition(
                 "c",
@@ -98,14 +66,14 @@ def test_many_categories(children, each, tmp_path):
     ]
     values = Random(0).sample(range(total), 100)
     frame = pl.DataFrame({"c": [*(f"é{n}" for n in values), "unseen", None]})
-    tree = tree_of(node([0.5, 0.5], None, branches), LABELS)
+    tree = tree_of(Node([0.5, 0.5], None, branches), PARITIES)
     scores = agreed_scores(tree, frame, tmp_path)
     assert scores["prediction"].to_list()[:-2] == parities(values)
 
 
 @pytest.mark.parametrize("nodes", [None, "nodes"])
 def test_many_row_groups_keep_their_order_on_several_threads(nodes, tmp_path):
-    tree = tree_of(balanced(0, 15), LABELS)
+    tree = balanced(16)
     rows = pl.select(id=pl.int_range(150_000)).with_columns(x=pl.col("id") * 7 % 16)
     rows.write_parquet(tmp_path / "rows.parquet", row_group_size=5000)
     with connection() as con:

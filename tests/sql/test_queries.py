@@ -10,23 +10,14 @@ import polars as pl
 import pytest
 
 from plentropy.errors import ColumnError, OptionError
-from plentropy.nodes.conditions import Condition
-from plentropy.nodes.model import from_table
+from plentropy.nodes.shape import conditions_of
 from plentropy.sql.conditions import condition_sql
 from plentropy.tree import table_of
 from tests.sql.agreement import agreed_scores, assert_scores, connection
 from tests.sql.oracle import expected_scores
-from tests.sql.tables import LABELS, POOLS, node, random_table, random_tree, tree_of
+from tests.sql.tables import LABELS, POOLS, Node, random_table, random_tree, stump, tree_of
 
 FORMS = pytest.mark.parametrize("nodes", [None, "nodes"], ids=["CASE", "join"])
-
-
-def stump(dtype=pl.Float64, threshold=5.0, name="x", labels=("a", "b"), **options):
-    """Answers "a" up to the threshold and for missing values."""
-    dtype = dtype() if isinstance(dtype, type) else dtype
-    left = node([1.0, 0.0], Condition(name, dtype, "<=", threshold, missing_share=1.0))
-    right = node([0.0, 1.0], Condition(name, dtype, ">", threshold))
-    return tree_of(node([0.5, 0.5], None, [left, right]), pl.Series(labels), **options)
 
 
 @pytest.fixture
@@ -129,7 +120,7 @@ def test_requests_that_sql_cannot_meet_are_refused():
     with pytest.raises(OptionError, match="'A', 'a'"):
         stump(labels=["A", "a"]).to_sql("rows", probabilities=True)
     with pytest.raises(OptionError, match="regression"):
-        tree_of(node([1.5]), pl.Float64()).to_sql("rows", probabilities=True)
+        tree_of(Node([1.5]), pl.Float64()).to_sql("rows", probabilities=True)
     with pytest.raises(OptionError, match="DuckDB alone"):
         stump().to_sql("rows", nodes="nodes", dialect="postgres")
 
@@ -166,6 +157,7 @@ def test_harmless_changes_of_dtype(trained, threshold, given, tmp_path):
         pl.DataFrame({"x": given}),
         tmp_path,
         arrow=True,
+        doubles=given.dtype == pl.Float64,
         expected=[("a", [1, 0], 1), ("b", [0, 1], 2), ("a", [1, 0], 1)],
     )
     assert "".join(scores["prediction"]) == "aba"
@@ -180,9 +172,9 @@ def test_a_path_of_conditions_selects_the_rows_of_its_node(seed, con, tmp_path):
     rows = con.read_parquet(str(tmp_path / "rows.parquet"))
     tree = random_tree(random, frame, LABELS[0], depth=3, blends=seed % 2)
     stops = [node_id for *_, node_id in expected_scores(tree.nodes, frame)]
-    linked, paths = from_table(table_of(tree)), {0: ["true"]}
+    conditions, paths = conditions_of(table_of(tree)), {0: ["true"]}
     for node_id, parent_id in tree.nodes.select("node_id", "parent_id").rows()[1:]:
-        paths[node_id] = [*paths[parent_id], condition_sql(linked[node_id].condition)]
+        paths[node_id] = [*paths[parent_id], condition_sql(conditions[node_id - 1])]
     for node_id, path in paths.items():
         expected = [(row,) for row, stop in enumerate(stops) if paths[stop][: len(path)] == path]
         assert rows.filter(" AND ".join(path)).select("id").fetchall() == expected, node_id
