@@ -79,7 +79,7 @@ class Snowflake(_DecimalExponents):
 class Redshift(_DecimalExponents):
     backslash_escapes = True
     double_type = "DOUBLE PRECISION"
-    # The manual does not say how NaN compares, so nothing here depends on it.
+    # Nothing here depends on how NaN compares.
     is_nan = "CAST({} AS VARCHAR) = 'NaN'"
     nan_passes = (AT_MOST, ABOVE, EQUALS, AMONG)
     exact_text, text_end = "COLLATE({}, 'case_sensitive') || '|'", "|"
