@@ -44,6 +44,7 @@ class ExprInfo(_Namespace):
     self_information = _Forward()
     conditional_entropy = _Forward()
     information_gain = _Forward()
+    adjusted_gain = _Forward()
     gain_ratio = _Forward()
     gini_gain = _Forward()
     joint_entropy = _Forward()

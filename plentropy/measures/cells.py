@@ -6,15 +6,18 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from plentropy._core.columns import nan_as_null
-from plentropy.measures.formulas import ENTROPY, GINI, TINY, Criterion
+from plentropy.measures.chance import effective_rows, expected_excess
+from plentropy.measures.formulas import BITS_PER_NAT, ENTROPY, GINI, Criterion
+from plentropy.measures.keys import Key, cell_key
 from plentropy.measures.labels import (
     Column,
-    amounts,
-    expression,
+    RowAmounts,
+    for_each,
     miller_madow_bits,
     nonzero,
+    on_every_row,
     snapped,
+    snapped_signed,
 )
 
 FIRST, SECOND, THIRD = range(3)
@@ -24,26 +27,30 @@ FIRST, SECOND, THIRD = range(3)
 class Cells:
     """Hands a formula the quantities it asks for, and notes them so that each is computed once."""
 
-    def __init__(self, sizes: Sequence[int], *, is_target: bool, rows: pl.Expr | None) -> None:
-        """`rows` is given where entropies are to be corrected for a small sample."""
-        self.rows = rows
-        self.asked: dict[str, pl.Expr] = {}
-        key, numbers = pl.element().struct.field("key"), iter(range(sum(sizes)))
-        self.keys = [
-            [key.struct.field(str(next(numbers))) if sum(sizes) > 1 else key for _ in range(size)]
-            for size in sizes
-        ]
-        self.weight = pl.element().struct.field("count").cast(pl.Float64)
-        if is_target:
-            self.weight *= self.keys[FIRST][0].is_not_null()
+    def __init__(self, key: Key, amounts: RowAmounts | None, *, miller_madow: bool) -> None:
+        self._key, self._amounts, self._miller_madow = key, amounts, miller_madow
+        self._asked: dict[str, pl.Expr] = {}
+        self._sums = {} if amounts is None else {"count": amounts.weight}
+        self._weight = self._of_cell("count")
+
+    def evaluate(self, formula: Callable[[Cells], pl.Expr]) -> pl.Expr:
+        result, key = formula(self), self._key.values
+        if self._sums:
+            sums = {name: on_every_row(x, key).sum().over(key) for name, x in self._sums.items()}
+            cells = pl.struct(key.alias("key"), **sums).filter(key.is_first_distinct())
+        else:
+            cells = key.alias("key").value_counts()
+        asked = pl.struct(each.alias(name) for name, each in self._asked.items())
+        return cells.implode().list.eval(asked).list.eval(result).list.first()
 
     def bits(self, *arguments: int) -> pl.Expr:
         """The joint entropy of some arguments."""
         bits = snapped(self._impurity(ENTROPY, arguments))
-        if self.rows is None:
+        if not self._miller_madow:
             return bits
-        labels = (self.weight / (self._margin(arguments) + TINY)).sum().round()
-        return bits + miller_madow_bits(self._ask(f"labels {arguments}", labels), self.rows)
+        labels = (self._margin(self._weight, *arguments) > 0).sum()
+        rows = self._total() ** 2 / self._ask("squares", self._squares().sum())
+        return bits + miller_madow_bits(self._ask(f"labels {arguments}", labels), rows)
 
     def shared_bits(self) -> pl.Expr:
         """The mutual information of the first two arguments."""
@@ -51,80 +58,85 @@ class Cells:
 
     def settled(self, difference: pl.Expr) -> pl.Expr:
         """A difference of entropies. Only a corrected one can be negative."""
-        return snapped(difference) if self.rows is None else difference
+        return difference if self._miller_madow else snapped(difference)
 
     def gini(self) -> pl.Expr:
         return self._impurity(GINI, (FIRST,))
 
     def gini_within(self) -> pl.Expr:
         """The first argument's mean impurity within the groups of the second."""
-        cell, group = self.weight, self._margin((SECOND,))
-        # A group's cost is linear in its terms, so each cell can be charged its own part.
-        parts = GINI.cost(group, GINI.term(cell)) - group + cell
-        return self._ask("within", parts.sum()) / nonzero(self._total())
+        group, terms = (self._margin(x, SECOND) for x in (self._weight, GINI.term(self._weight)))
+        return self._ask("within", GINI.cost(group, terms).sum()) / nonzero(self._total())
+
+    def adjusted_bits(self) -> pl.Expr:
+        """`shared_bits` less its mean over all shuffles of the first argument."""
+        share, *margins = map(pl.element().struct.field, ("share", "drawn", "marked", "rows"))
+        nats = (expected_excess(*margins) * share / margins[0]).sum()
+        chance = self._ask("pairings", self._pairings().implode()).list.agg(nats) * BITS_PER_NAT
+        # In a list, the difference is worked out once, however often it is named.
+        excess = pl.concat_list(self.shared_bits() - chance)
+        return excess.list.eval(snapped_signed(pl.element())).list.first()
+
+    def _pairings(self) -> pl.Expr:
+        """Each size of group with each class. Groups of one size have one expectation."""
+        total, weight = self._weight.sum(), self._margin(self._weight, SECOND)
+        rows = effective_rows(total, self._squares().sum())
+        drawn = effective_rows(weight, self._margin(self._squares(), SECOND)).fill_nan(1.0)
+        sizes = drawn.unique().sort()
+        so_far = weight.sort_by(drawn).cum_sum().filter(drawn.sort().is_last_distinct())
+        marked = self._margin(self._weight, FIRST)
+        pairing = pl.int_range(sizes.len().cast(pl.Int64) * marked.len())
+        of_size, of_class = pairing // marked.len(), pairing % marked.len()
+        return pl.struct(
+            share=(so_far - so_far.shift(fill_value=0.0)).gather(of_size) / total,
+            drawn=pl.min_horizontal(sizes.gather(of_size), rows),
+            marked=marked.gather(of_class) * (rows / total),
+            rows=rows,
+        ).filter(total > 0)
 
     def _impurity(self, criterion: Criterion, arguments: tuple[int, ...]) -> pl.Expr:
-        margin = self._margin(arguments)
-        terms = criterion.term(margin)
-        if margin is not self.weight:
-            # Each cell brings its share of its margin's term.
-            terms *= self.weight / (margin + TINY)
-        asked = self._ask(f"{criterion.name} {arguments}", terms.sum())
+        terms = criterion.term(self._margin(self._weight, *arguments)).sum()
+        asked = self._ask(f"{criterion.name} {arguments}", terms)
         return criterion.cost(self._total(), asked) / nonzero(self._total())
 
-    def _margin(self, arguments: tuple[int, ...]) -> pl.Expr:
-        """For each cell, the weight of the cells that agree with it in these arguments."""
-        keys = [key for at in arguments for key in self.keys[at]]
-        is_whole = len(keys) == sum(map(len, self.keys))
-        return self.weight if is_whole else self.weight.sum().over(keys)
+    def _margin(self, amounts: pl.Expr, *arguments: int) -> pl.Expr:
+        """The cells' amounts, summed for each combination of these arguments."""
+        parts = self._key.parts(pl.element().struct.field("key"))
+        if len(arguments) >= len(parts):
+            return amounts
+        key = pl.struct(parts[at] for at in arguments) if arguments[1:] else parts[arguments[0]]
+        return amounts.sum().over(key).filter(key.is_first_distinct())
+
+    def _squares(self) -> pl.Expr:
+        if self._amounts is None:
+            return self._weight
+        self._sums["squares"] = self._amounts.squares
+        return self._of_cell("squares")
+
+    def _of_cell(self, name: str) -> pl.Expr:
+        cell = pl.element().struct
+        return cell.field(name).cast(pl.Float64) * cell.field("key").is_not_null()
 
     def _total(self) -> pl.Expr:
-        return self._ask("total", self.weight.sum())
+        return self._ask("total", self._weight.sum())
 
     def _ask(self, name: str, aggregate: pl.Expr) -> pl.Expr:
-        self.asked[name] = aggregate
-        return pl.field(name)
-
-
-def for_each(first: Column, formula: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
-    """Apply `formula` to the labels of each column that `first` selects, under its name."""
-    return expression(first).pipe_with_dtype(
-        lambda values, dtype: formula(nan_as_null(values, dtype)).alias(values.meta.output_name())
-    )
+        self._asked[name] = aggregate
+        return pl.element().struct.field(name)
 
 
 def measure(
     formula: Callable[[Cells], pl.Expr],
     first: Column,
-    *others: list[pl.Expr],
-    weight: Column | None,
+    *others: Sequence[pl.Expr],
+    amounts: RowAmounts | None,
     is_target: bool = True,
     miller_madow: bool = False,
 ) -> pl.Expr:
     """Rows that lack a target are left out; in any other column, missing is a value."""
-    weights = None if weight is None else amounts(weight, "weights")
 
-    def of(label: pl.Expr) -> pl.Expr:
-        keys = [label, *(key for each in others for key in each)]
-        joint = pl.struct(key.alias(str(at)) for at, key in enumerate(keys)) if keys[1:] else label
-        kept = row_weights(label, weights, is_target=is_target)
-        if weights is None:
-            counts = joint.alias("key").value_counts()
-        else:
-            counts = pl.struct(key=joint, count=kept.sum().over(joint))
-            counts = counts.filter(joint.is_first_distinct())
-        rows = kept.sum() ** 2 / nonzero((kept**2).sum()) if miller_madow else None
-        cells = Cells([1, *map(len, others)], is_target=is_target, rows=rows)
-        result = formula(cells)
-        asked = counts.implode().list.agg(
-            pl.struct(each.alias(name) for name, each in cells.asked.items())
-        )
-        return asked.struct.with_fields(result=result).struct.field("result")
+    def of(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        key = cell_key(label, dtype, [each for each in others if each], is_target=is_target)
+        return Cells(key, amounts, miller_madow=miller_madow).evaluate(formula)
 
     return for_each(first, of)
-
-
-def row_weights(label: pl.Expr, weights: pl.Expr | None, *, is_target: bool) -> pl.Expr:
-    """A weight for every row, even where `weights` is a literal; 0 where a target is missing."""
-    kept = (label.is_not_null() | (not is_target)).cast(pl.Float64)
-    return kept if weights is None else kept * weights

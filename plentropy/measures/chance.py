@@ -15,42 +15,35 @@ SPARSE_TERMS = 64
 EXACT_FREEDOM = 400
 
 
-def expected_excess(cells: pl.DataFrame) -> pl.Series:
+def effective_rows(weight: pl.Expr, squares: pl.Expr) -> pl.Expr:
+    """Rows of unequal weights are worth (Σw)² / Σw² equal ones, so a lone row is worth one."""
+    return (weight**2 / squares).round()
+
+
+def expected_excess(drawn: pl.Expr, marked: pl.Expr, rows: pl.Expr) -> pl.Expr:
     """E[n ln(n / mean)] for the count n of a contingency cell when the labels are shuffled.
 
-    `cells` has the margins `drawn` and `marked` and the table's `rows`, so n is hypergeometric.
+    `drawn` and `marked` are the cell's margins among the table's `rows`, so n is hypergeometric.
     Summed over a table and divided by its rows, this is its expected mutual information in nats.
     """
-    mean = pl.col("drawn") * pl.col("marked") / pl.col("rows")
-    result = cells.select(_from_moments(mean)).to_series()
-    sparse = cells.select(mean < DENSE).to_series().arg_true()
-    if sparse.is_empty():
-        return result
-    few = cells[sparse]
-    return result.scatter(sparse, _summed_exactly(few["drawn"], few["marked"], few["rows"]))
-
-
-def _from_moments(mean: pl.Expr) -> pl.Expr:
-    """Taylor's series about the mean, with the fourth moment taken as three variances squared."""
-    rows = pl.col("rows")
-    drawn, marked = pl.col("drawn") / rows, pl.col("marked") / rows
-    spread = (1 - drawn) * (1 - marked) * rows / (rows - 1)
-    skew = (1 - 2 * drawn) * (1 - 2 * marked) * rows / (rows - 2)
-    return spread / 2 + (spread**2 / 4 - spread * skew / 6) / mean
-
-
-def _summed_exactly(drawn: pl.Series, marked: pl.Series, rows: pl.Series) -> pl.Series:
-    count = (drawn + marked - rows).clip(0.0)
-    steps = (drawn.zip_with(drawn < marked, marked) - count).ceil().clip(0, SPARSE_TERMS).max()
+    mean = drawn * marked / rows
+    least = (drawn + marked - rows).clip(0.0)
+    spread = (pl.min_horizontal(drawn, marked) - least).ceil().clip(0, SPARSE_TERMS)
+    before = pl.int_ranges(0, (spread * (mean < DENSE)).cast(pl.Int64)) + least
+    count = before + 1.0
     # Each probability follows from the last by a ratio, so no factorial is needed.
-    odds = count * 0.0 + 1.0
-    all_odds, terms = odds, ENTROPY.term(count)
-    for _ in range(int(steps)):  # type: ignore[arg-type]
-        ways = (drawn - count) * (marked - count)
-        count = count + 1.0
-        odds = odds * (ways + ways.abs()) / (count * (rows - drawn - marked + count) * 2.0)
-        all_odds, terms = all_odds + odds, terms + odds * ENTROPY.term(count)
-    return terms / all_odds - ENTROPY.term(drawn * marked / rows)
+    ratios = (before - drawn) * (before - marked) / (count * (count + (rows - drawn - marked)))
+    odds = ratios.list.eval(pl.element().cum_prod())
+    terms = (odds * count.list.eval(ENTROPY.term(pl.element()))).list.sum() + ENTROPY.term(least)
+    exact = terms / (odds.list.sum() + 1.0) - ENTROPY.term(mean)
+    return pl.when(mean < DENSE).then(exact).otherwise(_from_moments(drawn, marked, rows))
+
+
+def _from_moments(drawn: pl.Expr, marked: pl.Expr, rows: pl.Expr) -> pl.Expr:
+    """Taylor's series about the mean, with the fourth moment taken as three variances squared."""
+    spread = (1 - drawn / rows) * (1 - marked / rows) * rows / (rows - 1)
+    skew = (1 - 2 * drawn / rows) * (1 - 2 * marked / rows) * rows / (rows - 2)
+    return spread / 2 + (spread**2 / 4 - spread * skew / 6) / (drawn * marked / rows)
 
 
 def chi_square_tail(statistic: pl.Series, freedom: pl.Series) -> pl.Series:

@@ -10,11 +10,12 @@ from collections.abc import Callable
 
 import polars as pl
 
+from plentropy._core.amounts import checked_amount
 from plentropy.measures.formulas import BITS_PER_NAT
 from plentropy.measures.labels import (
     Column,
-    amounts,
     bits_of_totals,
+    expression,
     miller_madow_bits,
     nonzero,
     per_bit,
@@ -28,7 +29,7 @@ def entropy_of_counts(counts: Column, *, base: float = 2, miller_madow: bool = F
     >>> round(pl.DataFrame({"n": [4, 2, 1, 1]}).select(pe.entropy_of_counts("n")).item(), 6)
     1.75
     """
-    totals = amounts(counts, "counts")
+    totals = _counts(counts)
     bits = bits_of_totals(totals)
     if miller_madow:
         bits += miller_madow_bits((totals > 0).sum(), totals.sum())
@@ -77,6 +78,10 @@ def psi(p: Column, q: Column) -> pl.Expr:
     return _summed(lambda p, q: _kl_terms(p, q) + _kl_terms(q, p), p, q, 1.0)
 
 
+def _counts(values: Column) -> pl.Expr:
+    return checked_amount(expression(values), "counts")
+
+
 def _kl_terms(p: pl.Expr, q: pl.Expr) -> pl.Expr:
     return p.x_log_y(p) - p.x_log_y(q)
 
@@ -84,6 +89,6 @@ def _kl_terms(p: pl.Expr, q: pl.Expr) -> pl.Expr:
 def _summed(
     terms: Callable[[pl.Expr, pl.Expr], pl.Expr], p: Column, q: Column, unit: float
 ) -> pl.Expr:
-    left, right = amounts(p, "counts"), amounts(q, "counts")
+    left, right = _counts(p), _counts(q)
     total = terms(left / nonzero(left.sum()), right / nonzero(right.sum())).sum()
     return pl.when((left.sum() > 0) & (right.sum() > 0)).then(snapped(total * unit))

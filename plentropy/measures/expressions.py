@@ -10,60 +10,103 @@ import math
 
 import polars as pl
 
-from plentropy.measures.cells import FIRST, SECOND, for_each, measure, row_weights
+from plentropy.measures.cells import FIRST, SECOND, measure
+from plentropy.measures.formulas import GINI
+from plentropy.measures.keys import target_key
 from plentropy.measures.labels import (
     Column,
     Columns,
-    amounts,
+    for_each,
     labels,
     nonzero,
+    on_every_row,
     per_bit,
     ratio,
+    row_amounts,
     snapped,
 )
 
 
 def entropy(
-    target: Column, *, weight: Column | None = None, base: float = 2, miller_madow: bool = False
+    target: Column,
+    *,
+    weight: Column | None = None,
+    count: Column | None = None,
+    base: float = 2,
+    miller_madow: bool = False,
 ) -> pl.Expr:
-    """H = −Σ p log p over the labels of `target`, missing ones left out.
+    """H = −Σ p log p over the labels of `target`.
 
-    `miller_madow` adds (labels − 1) / 2n nats, which a small sample's entropy falls short by.
+    Parameters
+    ----------
+    target : str or Expr
+        The labels. Rows in which it is missing are left out.
+    weight, count : str or Expr, optional
+        Each row's relative weight, and how many identical rows it stands for.
+    base : float
+        2 for bits, `math.e` for nats.
+    miller_madow : bool
+        Add (labels − 1) / 2n nats to each entropy, which a small sample falls short by.
 
+    Examples
+    --------
     >>> round(melons.select(pe.entropy("ripe")).item(), 6)
     0.997503
     """
-    unit = per_bit(base)
-    if weight is None and not miller_madow:
-        return for_each(target, lambda label: _streamed_bits(label) * unit)
+    unit, amounts = per_bit(base), row_amounts(weight, count)
+    if amounts is None and not miller_madow:
+        return for_each(target, _streamed_bits) * unit
     return measure(
-        lambda cells: cells.bits(FIRST) * unit, target, weight=weight, miller_madow=miller_madow
+        lambda cells: cells.bits(FIRST) * unit, target, amounts=amounts, miller_madow=miller_madow
     )
 
 
-def gini(target: Column, *, weight: Column | None = None) -> pl.Expr:
+def gini(target: Column, *, weight: Column | None = None, count: Column | None = None) -> pl.Expr:
     """1 − Σ p²: the chance that two rows drawn at random differ in `target`.
 
+    Parameters
+    ----------
+    target : str or Expr
+        The labels. Rows in which it is missing are left out.
+    weight, count : str or Expr, optional
+        Each row's relative weight, and how many identical rows it stands for.
+
+    Examples
+    --------
     >>> round(melons.select(pe.gini("ripe")).item(), 6)
     0.49827
     """
-    return measure(lambda cells: snapped(cells.gini()), target, weight=weight)
+    if (amounts := row_amounts(weight, count)) is None:
+        return for_each(target, _streamed_gini)
+    return measure(lambda cells: snapped(cells.gini()), target, amounts=amounts)
 
 
-def self_information(target: Column, *, weight: Column | None = None, base: float = 2) -> pl.Expr:
+def self_information(
+    target: Column, *, weight: Column | None = None, count: Column | None = None, base: float = 2
+) -> pl.Expr:
     """−log p of each row's label: one value per row, null where the label is missing.
 
+    Parameters
+    ----------
+    target : str or Expr
+        The labels. Rows in which it is missing are left out.
+    weight, count : str or Expr, optional
+        Each row's relative weight, and how many identical rows it stands for.
+    base : float
+        2 for bits, `math.e` for nats.
+
+    Examples
+    --------
     >>> pl.DataFrame({"word": list("aabc")}).select(pe.self_information("word"))["word"].to_list()
     [1.0, 1.0, 2.0, 2.0]
     """
-    unit = per_bit(base)
-    weights = None if weight is None else amounts(weight, "weights")
+    unit, amounts = per_bit(base), row_amounts(weight, count)
 
-    def surprise(label: pl.Expr) -> pl.Expr:
-        if weights is None:
+    def surprise(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        if amounts is None:
             odds = label.count() / pl.len().over(label)
         else:
-            each = row_weights(label, weights, is_target=True)
+            each = on_every_row(amounts.weight, label)
             odds = nonzero(each.sum()) / each.sum().over(label)
         return pl.when(label.is_not_null()).then(odds.log(2).clip(0.0).round(14) * unit)
 
@@ -75,11 +118,27 @@ def conditional_entropy(
     by: Columns,
     *,
     weight: Column | None = None,
+    count: Column | None = None,
     base: float = 2,
     miller_madow: bool = False,
 ) -> pl.Expr:
     """H(target | by): the mean entropy of `target` within the groups of `by`.
 
+    Parameters
+    ----------
+    target : str or Expr
+        The labels. Rows in which it is missing are left out.
+    by : str, Expr or several
+        The groups. Missing is a group of its own.
+    weight, count : str or Expr, optional
+        Each row's relative weight, and how many identical rows it stands for.
+    base : float
+        2 for bits, `math.e` for nats.
+    miller_madow : bool
+        Add (labels − 1) / 2n nats to each entropy, which a small sample falls short by.
+
+    Examples
+    --------
     >>> round(melons.select(pe.conditional_entropy("ripe", by="texture")).item(), 6)
     0.616911
     """
@@ -88,7 +147,7 @@ def conditional_entropy(
         lambda cells: cells.settled(cells.bits(FIRST, SECOND) - cells.bits(SECOND)) * unit,
         target,
         labels(by),
-        weight=weight,
+        amounts=row_amounts(weight, count),
         miller_madow=miller_madow,
     )
 
@@ -98,11 +157,27 @@ def information_gain(
     by: Columns,
     *,
     weight: Column | None = None,
+    count: Column | None = None,
     base: float = 2,
     miller_madow: bool = False,
 ) -> pl.Expr:
     """H(target) − H(target | by). Bin an ordered `by` first: each of its values is a group.
 
+    Parameters
+    ----------
+    target : str or Expr
+        The labels. Rows in which it is missing are left out.
+    by : str, Expr or several
+        The groups. Missing is a group of its own.
+    weight, count : str or Expr, optional
+        Each row's relative weight, and how many identical rows it stands for.
+    base : float
+        2 for bits, `math.e` for nats.
+    miller_madow : bool
+        Add (labels − 1) / 2n nats to each entropy, which a small sample falls short by.
+
+    Examples
+    --------
     >>> round(melons.select(pe.information_gain("ripe", by="texture")).item(), 6)
     0.380592
     """
@@ -111,14 +186,65 @@ def information_gain(
         lambda cells: cells.shared_bits() * unit,
         target,
         labels(by),
-        weight=weight,
+        amounts=row_amounts(weight, count),
         miller_madow=miller_madow,
     )
 
 
-def gain_ratio(target: Column, by: Columns, *, weight: Column | None = None) -> pl.Expr:
+def adjusted_gain(
+    target: Column,
+    by: Columns,
+    *,
+    weight: Column | None = None,
+    count: Column | None = None,
+    base: float = 2,
+) -> pl.Expr:
+    """Information gain less its mean over all shuffles of `target`.
+
+    An identifier scores 0 and noise falls either side of 0, so groups of any size and columns of
+    any number of values can be compared.
+
+    Parameters
+    ----------
+    target : str or Expr
+        The labels. Rows in which it is missing are left out.
+    by : str, Expr or several
+        The groups. Missing is a group of its own.
+    weight, count : str or Expr, optional
+        Each row's relative weight, and how many identical rows it stands for.
+    base : float
+        2 for bits, `math.e` for nats.
+
+    Examples
+    --------
+    >>> round(melons.select(pe.adjusted_gain("ripe", by="texture")).item(), 3)
+    0.276
+    """
+    unit = per_bit(base)
+    return measure(
+        lambda cells: cells.adjusted_bits() * unit,
+        target,
+        labels(by),
+        amounts=row_amounts(weight, count),
+    )
+
+
+def gain_ratio(
+    target: Column, by: Columns, *, weight: Column | None = None, count: Column | None = None
+) -> pl.Expr:
     """Information gain over H(by), from 0 to 1. It is 0 where `by` is constant.
 
+    Parameters
+    ----------
+    target : str or Expr
+        The labels. Rows in which it is missing are left out.
+    by : str, Expr or several
+        The groups. Missing is a group of its own.
+    weight, count : str or Expr, optional
+        Each row's relative weight, and how many identical rows it stands for.
+
+    Examples
+    --------
     >>> round(melons.select(pe.gain_ratio("ripe", by="texture")).item(), 6)
     0.263085
     """
@@ -126,23 +252,47 @@ def gain_ratio(target: Column, by: Columns, *, weight: Column | None = None) -> 
         lambda cells: ratio(cells.shared_bits(), cells.bits(SECOND)),
         target,
         labels(by),
-        weight=weight,
+        amounts=row_amounts(weight, count),
     )
 
 
-def gini_gain(target: Column, by: Columns, *, weight: Column | None = None) -> pl.Expr:
+def gini_gain(
+    target: Column, by: Columns, *, weight: Column | None = None, count: Column | None = None
+) -> pl.Expr:
     """The Gini impurity of `target` less its mean within the groups of `by`.
 
+    Parameters
+    ----------
+    target : str or Expr
+        The labels. Rows in which it is missing are left out.
+    by : str, Expr or several
+        The groups. Missing is a group of its own.
+    weight, count : str or Expr, optional
+        Each row's relative weight, and how many identical rows it stands for.
+
+    Examples
+    --------
     >>> round(melons.select(pe.gini_gain("ripe", by="texture")).item(), 6)
     0.221146
     """
     return measure(
-        lambda cells: snapped(cells.gini() - cells.gini_within()), target, labels(by), weight=weight
+        lambda cells: snapped(cells.gini() - cells.gini_within()),
+        target,
+        labels(by),
+        amounts=row_amounts(weight, count),
     )
 
 
-def _streamed_bits(label: pl.Expr) -> pl.Expr:
-    """Polars' own aggregate reads the counts once, so it streams, which `measure` cannot."""
-    counts = label.filter(label.is_not_null()).alias("key").value_counts().struct.field("count")
-    # `fill_nan` would name the counts twice, and so count twice.
-    return counts.entropy(2).replace(math.nan, None).abs().round(14)
+def _label_counts(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Polars streams this, unlike `measure`, but counts again wherever the result is named."""
+    cells = target_key(label, dtype).drop_nulls().alias("key").value_counts()
+    return cells.struct.field("count").cast(pl.Float64)
+
+
+def _streamed_bits(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    return _label_counts(label, dtype).entropy(2).replace(math.nan, None).abs().round(14)
+
+
+def _streamed_gini(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    rows = nonzero(label.count().cast(pl.Float64))
+    return (GINI.cost(rows, (_label_counts(label, dtype) ** 2).sum()) / rows).abs().round(14)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
+from plentropy._core.amounts import checked_amount
 from plentropy._core.columns import column, nan_as_null
 from plentropy.errors import OptionError
 from plentropy.measures.formulas import BITS_PER_NAT, ENTROPY, cost_of_totals
@@ -28,7 +29,7 @@ def expression(value: Column) -> pl.Expr:
 
 
 def labels(values: Columns) -> list[pl.Expr]:
-    """One or more columns as keys in which NaN and null are the same value."""
+    """One or more columns, in each of which NaN and null are the same value."""
     several = isinstance(values, Iterable) and not isinstance(values, str | pl.Series)
     listed = list(values) if several else [values]  # type: ignore[arg-type]
     if not listed:
@@ -41,14 +42,38 @@ def _label(values: pl.Expr) -> pl.Expr:
     return pl.struct(key.name.keep()) if values.meta.has_multiple_outputs() else key
 
 
-def amounts(values: Column, what: str) -> pl.Expr:
-    """Weights or counts as Float64, with 0 for missing ones. Others fail the query."""
-    numbers = expression(values).cast(pl.Float64).fill_nan(None).fill_null(0.0)
-    # An expression cannot raise, but a failed cast quotes the text it could not convert.
-    complaint = pl.when((numbers < 0) | numbers.is_infinite()).then(
-        pl.lit(f"negative or infinite {what}")
+def for_each(first: Column, formula: Callable[[pl.Expr, pl.DataType], pl.Expr]) -> pl.Expr:
+    """Apply `formula` to the labels of each column that `first` selects, under its name."""
+
+    def named(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        result = formula(nan_as_null(values, dtype), dtype)
+        name = values.meta.output_name(raise_if_undetermined=False)  # `pl.element()` has none.
+        return result if name is None else result.alias(name)
+
+    return expression(first).pipe_with_dtype(named)
+
+
+class RowAmounts(NamedTuple):
+    """What each row adds to the sum of weights, and to the sum of their squares."""
+
+    weight: pl.Expr
+    squares: pl.Expr
+
+
+def row_amounts(weight: Column | None, count: Column | None) -> RowAmounts | None:
+    """None where every row counts once."""
+    if weight is None and count is None:
+        return None
+    each, rows = (
+        pl.lit(1.0) if given is None else checked_amount(expression(given), what)
+        for given, what in ((weight, "weights"), (count, "counts"))
     )
-    return numbers + complaint.cast(pl.Float64).fill_null(0.0)
+    return RowAmounts(rows * each, rows * each**2)
+
+
+def on_every_row(amount: pl.Expr, key: pl.Expr) -> pl.Expr:
+    """An amount for each row, even where it is a literal; 0 where the key is null."""
+    return key.is_not_null().cast(pl.Float64) * amount
 
 
 def per_bit(base: float) -> float:
@@ -61,6 +86,11 @@ def per_bit(base: float) -> float:
 def snapped(difference: pl.Expr) -> pl.Expr:
     """A quantity that cannot be negative, without float noise: +0.0 and 1.75 come out exactly."""
     return difference.abs().round(14) * (difference > ROUNDING)
+
+
+def snapped_signed(difference: pl.Expr) -> pl.Expr:
+    """As `snapped`, for a quantity of either sign."""
+    return snapped(difference) - snapped(-difference)
 
 
 def ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:

@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 from scipy.spatial.distance import jensenshannon
 from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix, expected_mutual_information
 
 import plentropy as pe
 
@@ -232,3 +233,95 @@ def test_measures_in_one_query_do_not_disturb_each_other(weight):
     assert data.lazy().select(measures).collect().row(0) == close(alone)
     grouped = data.lazy().group_by(pl.col("at") >= 0).agg(measures)
     assert grouped.collect().row(0)[1:] == close(alone)
+
+
+MEASURES = {
+    **{name: options for name, (options, _) in ORACLES.items()},
+    "adjusted_gain": BY,
+    "joint_entropy": {},
+    "mutual_information": {"second": "x"},
+    "normalized_mutual_information": {"second": "x"},
+    "conditional_mutual_information": {"second": "x", "given": "z"},
+}
+
+
+@pytest.mark.parametrize("weight", [None, "v"])
+@pytest.mark.parametrize("name", MEASURES)
+def test_counts_equal_the_expanded_rows(name, weight):
+    data = table().with_columns(v=pl.col("at") % 5 / 2)
+    expanded = data[np.repeat(range(60), data["w"])]
+    function, options = getattr(pe, name), {"weight": weight, **MEASURES[name]}
+    if "miller_madow" in function.__kwdefaults__:
+        options["miller_madow"] = True
+
+    def of(rows, **count):
+        return rows.group_by("g").agg(function("y", **options, **count)).sort("g")["y"].to_list()
+
+    assert of(data, count="w") == close(of(expanded))
+
+
+def test_self_information_of_counted_rows():
+    data = pl.DataFrame({"y": list("abc"), "n": [2, 1, 1]})
+    assert data.select(pe.self_information("y", count="n"))["y"].to_list() == [1, 2, 2]
+
+
+def test_adjusted_gain_is_right_in_every_context():
+    data = table(150).with_columns(pl.col("y").fill_nan(None))
+
+    def expected(part):
+        x, y = part.drop_nulls("y").select(pl.col("x").fill_null(""), "y")
+        if len(y) < 2:
+            return 0 if len(y) else None
+        chance = expected_mutual_information(contingency_matrix(x, y, sparse=True), len(y))
+        return (mutual_info_score(x, y) - chance) / math.log(2)
+
+    measure = pl.col("y").info.adjusted_gain(by="x")
+    groups = [expected(data.filter(g=g)) for g in range(3)]
+    windows = [expected(data[max(0, at - 6) : at + 1]) for at in range(40)]
+    found = [
+        data.lazy().select(measure).collect(),
+        data.group_by("g").agg(measure).sort("g"),
+        data.select(measure.over("g")).head(9),
+        data.head(40).rolling("at", period="7i").agg(measure),
+        data.clear().select(measure),
+    ]
+    wanted = [expected(data), *groups, *(groups[g] for g in data["g"][:9]), *windows, None]
+    assert [value for each in found for value in each["y"]] == pytest.approx(wanted, abs=1e-9)
+
+
+def test_a_many_valued_column_does_not_win_by_chance():
+    random = np.random.default_rng(0)
+    weak, g = random.integers(0, 2, (2, 4_000))
+    data = pl.DataFrame({"g": g, "id": range(4_000), "weak": weak, "w": random.random(4_000)})
+    data = data.with_columns(many=pl.col("id") % 97, y=random.random(4_000) < 0.3 + 0.2 * weak)
+    names = ["id", "many", "weak"]
+    gains = data.group_by("g").agg(**{n: pe.adjusted_gain("y", by=n) for n in names})
+    assert gains["id"].to_list() == [0, 0]
+    assert (gains["many"].abs() < 0.012).all() and (gains["weak"] > 0.018).all()
+    ranked = pe.rank_features(data, "y", weight="w", features=names, categorical=names).collect()
+    weighted = data.select(
+        pe.adjusted_gain("y", by=n, weight="w").alias(n) for n in ranked["feature"]
+    )
+    assert weighted.row(0) == pytest.approx(ranked["adjusted_gain"].to_list(), abs=1e-9)
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_measures_work_on_the_elements_of_lists_and_in_pivot(name):
+    data, same = table().select("g", "z", "y"), pl.element() > 0
+    named = {key: pl.col("y") > 0 for key in MEASURES[name]}
+    alone = data.group_by("g").agg(getattr(pe, name)("y", **named)).sort("g")["y"].to_list()
+    measure = getattr(pe, name)(pl.element(), **dict.fromkeys(named, same))
+    lists = data.group_by("g").agg("y").sort("g")["y"]
+    assert lists.list.agg(measure).to_list() == close(alone)
+    assert lists.list.eval(measure).explode().to_list() == close(alone)
+    pivoted = data.with_columns(z=pl.lit("all")).pivot("z", index="g", aggregate_function=measure)
+    assert pivoted.sort("g")["all"].to_list() == close(alone)
+
+
+@pytest.mark.parametrize(
+    "dtype", [pl.Int8, pl.Int64, pl.Int128, pl.Float32, pl.Date, pl.String, pl.Decimal(9, 2)]
+)
+def test_packed_labels_stay_apart(dtype):
+    data = pl.DataFrame({"y": [-128, -1, 0, 127, None] * 2, "x": [-1, -1, 0, 0, 5] * 2}).cast(dtype)
+    found = data.select(h=pe.entropy("y"), left=pe.conditional_entropy("y", by="x"))
+    assert found.row(0) == close((2, 1))
