@@ -1,4 +1,4 @@
-"""Altair charts of rankings, trees and drift. They need the `plot` extra."""
+"""Altair charts of rankings, bins, trees and drift. They need the `plot` extra."""
 
 from __future__ import annotations
 
@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Literal
 import polars as pl
 
 from plentropy._core.columns import column
-from plentropy.errors import ColumnError, require_columns, require_whole
+from plentropy.errors import ColumnError, DataError, require_columns, require_whole
 from plentropy.io.sources import Data, scan
 from plentropy.tree import Tree, table_of
 
 if TYPE_CHECKING:
     import altair as alt
+
+    from plentropy.features.bins.table import Bins
 
 
 def plot_ranking(
@@ -31,6 +33,48 @@ def plot_drift(drift: Data, *, measure: str = "psi", top: int | None = 20) -> al
     >>> pe.plot_drift(pe.drift(melons.head(8), melons.tail(9))).save("drift.html")
     """
     return _scores(drift, "column", measure, top, "Drift")
+
+
+def plot_woe(bins: Bins | Data, feature: str) -> alt.LayerChart:
+    """A bar for the weight of evidence of each of a feature's bins, with its share and rate.
+
+    Bins of a target of numbers show their means. Bins that hold no rows are left out.
+
+    Parameters
+    ----------
+    bins : Bins, table or path
+        From `discretize`.
+    feature : str
+
+    Examples
+    --------
+    >>> pe.plot_woe(pe.discretize(melons, "ripe", max_bins=3), "texture").save("woe.html")
+    """
+    from plentropy.features.bins.table import Bins
+    from plentropy.show.altair_parts import bin_bars
+    from plentropy.show.words import percent
+
+    opened = bins if isinstance(bins, Bins) else Bins(bins)
+    require_columns([feature], opened.features)
+    table = opened.table.filter(pl.col("feature") == feature, pl.col("count") > 0)
+    target, positive = table.select(pl.first("target", "positive")).row(0)
+    labels = [f"{percent(share)} of rows" for share in table["share"]]
+    if table["mean"].count():
+        value, measure, title = "mean", "mean", f"Mean {target} by {feature}"
+    elif table["woe"].count():
+        value, measure = "woe", "weight of evidence"
+        event = "" if positive is None else f" for {target} = {positive}"
+        title = f"{feature}: information value {table['iv'].sum():.3f}{event}"
+        labels = [
+            f"{each}, rate {percent(rate)}"
+            for each, rate in zip(labels, table["rate"], strict=True)
+        ]
+    else:
+        raise DataError(
+            "These bins have no weights of evidence. Make them with discretize, with two classes or positive=."
+        )
+    rows = table.select(name="condition", value=value, order="bin", label=pl.Series(labels))
+    return bin_bars(rows, title=title, measure=measure)
 
 
 def plot_importances(tree: Tree | Data, *, top: int | None = 20) -> alt.Chart:

@@ -72,6 +72,10 @@ class Amounts:
     def total_weight(self) -> pl.Expr:
         return self.rows() * self.each_weight()
 
+    def total_squares(self) -> pl.Expr:
+        """The sum of those rows' squared weights."""
+        return self.rows() * self.each_weight() ** 2
+
     def is_present(self) -> pl.Expr:
         return pl.all_horizontal(True, *(as_amount(column(name)) != 0 for name in self.names))
 

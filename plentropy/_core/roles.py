@@ -25,7 +25,8 @@ Ordered: TypeAlias = Mapping[str, Sequence[Any]] | Names
 """Each column's categories from least to greatest, or Enum columns, which have their own order."""
 
 
-def _listed(option: str, given: Names) -> list[str | pl.Expr]:
+def listed_names(option: str, given: Names) -> list[str | pl.Expr]:
+    """An option's items as a list, which can be read more than once."""
     if given is None:
         return []
     items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
@@ -47,7 +48,7 @@ def _outputs(option: str, expression: pl.Expr, schema: pl.Schema) -> list[str]:
 def named_columns(option: str, given: Names, schema: pl.Schema) -> list[str]:
     """The columns that an option names or selects, each once. All must exist."""
     names: list[str] = []
-    for item in _listed(option, given):
+    for item in listed_names(option, given):
         if isinstance(item, str):
             names.append(item)
         elif item.meta.is_column_selection():
@@ -61,10 +62,17 @@ def named_columns(option: str, given: Names, schema: pl.Schema) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def spelled_out(given: Names) -> list[str]:
+    """The columns that an option gives by name, and not through a selector."""
+    items = listed_names("features", given)
+    named = (item for item in items if isinstance(item, str) or item.meta.is_column())
+    return [item if isinstance(item, str) else item.meta.output_name() for item in named]
+
+
 def group_expressions(over: Names, schema: pl.Schema) -> dict[str, pl.Expr]:
     """The keys of `over=`, by the name that each has in a result."""
     keys: dict[str, pl.Expr] = {}
-    for item in _listed("over", over):
+    for item in listed_names("over", over):
         if isinstance(item, str) or item.meta.is_column_selection():
             keys |= {name: column(name) for name in named_columns("over", item, schema)}
         elif len(names := _outputs("over", item, schema)) == 1:
@@ -75,12 +83,30 @@ def group_expressions(over: Names, schema: pl.Schema) -> dict[str, pl.Expr]:
 
 
 def offered_columns(
-    schema: pl.Schema, features: Names, exclude: Names, *, reserved: Collection[str] = ()
+    schema: pl.Schema,
+    features: Names,
+    exclude: Names,
+    *,
+    reserved: Collection[str] = (),
+    option: str = "features",
 ) -> list[str]:
     """`features`, or else every column, less those excluded or `reserved` for another role."""
-    wanted = schema.names() if features is None else named_columns("features", features, schema)
+    wanted = schema.names() if features is None else named_columns(option, features, schema)
     left_out = {*reserved, *named_columns("exclude", exclude, schema)}
     return [name for name in wanted if name not in left_out]
+
+
+def is_usable(dtype: pl.DataType) -> bool:
+    return is_ordered(dtype) or is_category(dtype) or dtype == pl.Null
+
+
+def require_usable(names: Sequence[str], schema: pl.Schema) -> None:
+    require_columns(names, schema)
+    if refused := [name for name in names if not is_usable(schema[name])]:
+        raise ColumnError(
+            f"Cannot measure {listing(refused)} ({schema[refused[0]]}): a column must hold "
+            "numbers, times or categories. Derive such a column, or leave it out."
+        )
 
 
 def require_few_enough(names: Collection[str]) -> None:
@@ -100,7 +126,7 @@ def category_text(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return pl.coalesce(as_category(whole), as_category(values))
 
 
-def _texts(labels: Iterable[Any]) -> list[str]:
+def category_texts(labels: Iterable[Any]) -> list[str]:
     """Labels of any types, spelled as `category_text` spells a column of them."""
     singles = (pl.Series([label]) for label in labels if not isinstance(label, str))
     others = iter([pl.select(category_text(pl.lit(one), one.dtype)).item() for one in singles])
@@ -158,7 +184,7 @@ def _orders(ordered: Ordered, schema: pl.Schema) -> dict[str, list[str]]:
     orders = {}
     for name, labels in ordered.items():
         is_list = isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset)
-        orders[name] = texts = _texts(list(labels)) if is_list else []
+        orders[name] = texts = category_texts(list(labels)) if is_list else []
         if not texts or None in texts or len(set(texts)) < len(texts):
             raise OptionError(
                 f"ordered[{name!r}] must list each category once, from least to greatest."
@@ -175,10 +201,17 @@ def class_names(classes: pl.Series) -> list[str]:
 
 def position_of_class(option: str, label: Any, classes: pl.Series) -> int:
     """Find a class by its value, or by its text as a command line gives it."""
-    labels = classes.to_list()
-    for spellings in (labels, class_names(classes)):
-        if label in spellings:
-            return spellings.index(label)
+    labels, text = classes.to_list(), str(label).lower() if classes.dtype == pl.Boolean else label
+    if label in labels:
+        return labels.index(label)
+    spellings = [class_names(classes)]
+    if classes.dtype.is_numeric():
+        spellings.append(
+            pl.select(category_text(pl.lit(classes), classes.dtype)).to_series().to_list()
+        )
+    for names in spellings:
+        if text in names:
+            return names.index(text)
     raise OptionError(f"{option} names {label!r}, but the classes are {listing(labels)}.")
 
 

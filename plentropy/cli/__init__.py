@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import click
 
+from plentropy.cli.bins import bins_command
+from plentropy.cli.drift import drift
 from plentropy.cli.failures import ReportingGroup
 from plentropy.cli.fit import fit
 from plentropy.cli.inspect import query, show, sql
+from plentropy.cli.notes import warnings_as_notes
 from plentropy.cli.output import prepare_stdout
+from plentropy.cli.profile import profile
 from plentropy.cli.rank import rank
 from plentropy.cli.score import evaluate, score
 
 
 @click.group(
     cls=ReportingGroup,
-    commands=[rank, fit, show, evaluate, score, sql, query],
+    commands=[profile, rank, bins_command, drift, fit, show, evaluate, score, sql, query],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="plentropy")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Find the columns that matter, and fit a tree you can read, store and run in SQL.
 
     DATA is a file, quoted glob or folder of Parquet, CSV, Feather or NDJSON. TREE is a file that
@@ -32,3 +37,4 @@ def main() -> None:
       plentropy query tree.parquet "SELECT * FROM leaves"
     """
     prepare_stdout()
+    context.with_resource(warnings_as_notes(main.commands[context.invoked_subcommand or ""]))

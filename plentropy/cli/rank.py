@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import plentropy as pe
-from plentropy.cli import options
+from plentropy.cli import options, roles
 from plentropy.cli.output import print_table
 from plentropy.io.sources import Data
 
@@ -19,6 +19,10 @@ from plentropy.io.sources import Data
 @options.exclude
 @options.columns("--over", "Rank within each group of these columns.")
 @options.weight
+@roles.count
+@roles.categorical
+@roles.ordered
+@click.option("--positive", metavar="CLASS", help="Rank for this class against the rest.")
 @options.task
 @click.option("--bins", type=int, metavar="N", help="How many bins an ordered column is cut into.")
 @options.scheduler
@@ -32,9 +36,7 @@ def rank(data: Data, target: str, scheduler: str | None, as_json: bool, **settin
       plentropy rank orders.csv --target returned
       plentropy rank 'orders/*.parquet' -t returned --over region --json
     """
-    for name in ("features", "exclude", "over"):
-        settings[name] = options.column_names(settings[name], data)
-    given = {name: value for name, value in settings.items() if value is not None}
+    given = roles.keywords(settings, data)
     with options.client_of(scheduler) as client:
         ranking = pe.rank_features(data, target, client=client, **given).collect()
     print_table(ranking, as_json=as_json)

@@ -1,1 +1,1 @@
-"""Ranking, selecting and discretising columns."""
+"""Whole tables: profiles, rankings, selection, bins and drift."""

@@ -1,1 +1,1 @@
-"""Information measures: formulas, expressions and whole-table summaries."""
+"""Information measures: formulas, expressions, distributions and codes."""

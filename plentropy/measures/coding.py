@@ -10,13 +10,14 @@ from typing import Any
 
 import polars as pl
 
+from plentropy._core.amounts import Amounts
 from plentropy._core.columns import column as column_named
 from plentropy._core.columns import nan_as_null
+from plentropy._core.roles import require_usable
 from plentropy.errors import DataError, listing, require_columns
 from plentropy.io.sources import Data, scan
 from plentropy.measures.distributions import entropy_of_counts
 from plentropy.measures.labels import nonzero, snapped
-from plentropy.measures.tables import require_usable
 
 
 class Code:
@@ -126,36 +127,58 @@ class Code:
         return repr(self._table)
 
 
-def huffman(data: Data, column: str) -> Code:
+def huffman(data: Data, column: str, *, count: str | None = None) -> Code:
     """The prefix code of least mean length for the values of `column`, missing ones left out.
 
     The code is canonical: codewords ascend by length, then by order of first appearance.
 
+    Parameters
+    ----------
+    data : table or path
+    column : str
+        The symbols.
+    count : str, optional
+        How many identical rows each row stands for.
+
+    Examples
+    --------
     >>> code = pe.huffman(pl.DataFrame({"word": list("狗狗狗狗猫猫鱼鸟")}), "word")
     >>> code.table["codeword"].to_list(), code.mean_length
     (['0', '10', '110', '111'], 1.75)
     """
-    counts = _counts(data, column)
+    counts = _counts(data, column, Amounts(count=count))
     return _canonical(counts, _huffman_lengths(counts["count"].to_list()))
 
 
-def fixed_code(data: Data, column: str) -> Code:
+def fixed_code(data: Data, column: str, *, count: str | None = None) -> Code:
     """The shortest code of equal lengths, which numbers values in order of first appearance.
 
+    Parameters
+    ----------
+    data, column, count
+        As in `huffman`.
+
+    Examples
+    --------
     >>> pe.fixed_code(pl.DataFrame({"word": list("狗猫鱼鸟")}), "word").encode("鱼猫鸟狗")
     '10011100'
     """
-    counts = _counts(data, column)
+    counts = _counts(data, column, Amounts(count=count))
     return _canonical(counts, [(counts.height - 1).bit_length()] * counts.height)
 
 
-def _counts(data: Data, name: str) -> pl.DataFrame:
+def _counts(data: Data, name: str, amounts: Amounts) -> pl.DataFrame:
     frame = scan(data)
     schema = frame.collect_schema()
     require_usable([name], schema)
-    symbols = frame.select(symbol=nan_as_null(column_named(name), schema[name])).drop_nulls()
-    counts = symbols.group_by("symbol", maintain_order=True).agg(count=pl.len().cast(pl.Int64))
-    return counts.collect()
+    amounts.require_in(schema)
+    amounts.require_sound(frame)
+    symbol = nan_as_null(column_named(name), schema[name]).alias("symbol")
+    symbols = frame.filter(amounts.is_present()).select(symbol, count=amounts.rows()).drop_nulls()
+    total = pl.len() if amounts.count is None else pl.sum("count")
+    counts = symbols.group_by("symbol", maintain_order=True).agg(count=total).collect()
+    is_whole = (counts["count"] % 1 == 0).all()
+    return counts.cast({"count": pl.Int64}) if is_whole else counts
 
 
 def _huffman_lengths(counts: list[int]) -> list[int]:

@@ -20,7 +20,7 @@ try:
 except ImportError as absent:
     raise missing_extra("plot", "Drawing a chart") from absent
 
-BLUE = CLASS_COLOURS[0]
+BLUE, ORANGE = CLASS_COLOURS[:2]
 WIDTH, HEIGHT = 420, 260
 LABEL_PIXELS = 240
 STAND_IN = "\x01"
@@ -35,6 +35,28 @@ def bars(scores: pl.DataFrame, *, title: str, measure: str) -> alt.Chart:
         tooltip=["name:N", alt.Tooltip("value:Q", title=measure, format=".4~g")],
     ).properties(width=WIDTH)
     return drawn
+
+
+def bin_bars(bins: pl.DataFrame, *, title: str, measure: str) -> alt.LayerChart:
+    """A bar from 0 to the `value` of each `name`, in `order`, with its `label` on the right."""
+    base = _chart(bins, title, texts=["name", "label"])
+    # Bins are told apart by number: two long lists of categories may read alike.
+    rows = base.encode(
+        y=alt.Y("order:O").axis(None),
+        tooltip=["name:N", alt.Tooltip("value:Q", title=measure, format=".4~g"), "label:N"],
+    )
+    drawn = rows.mark_bar(cornerRadiusEnd=2).encode(
+        x=alt.X("value:Q", title=measure).axis(tickCount=6),
+        color=alt.when(alt.datum.value > 0).then(alt.value(ORANGE)).otherwise(alt.value(BLUE)),
+    )
+    names = rows.mark_text(align="right", dx=-8, limit=1.5 * LABEL_PIXELS).encode(
+        x=alt.value(0), text="name:N"
+    )
+    labels = rows.mark_text(align="left", dx=8).encode(x=alt.value(WIDTH), text="label:N")
+    chart: alt.LayerChart = (drawn + names + labels).properties(
+        width=WIDTH, height=alt.Step(26), title=base.title
+    )
+    return chart
 
 
 def heat_map(scores: pl.DataFrame, *, title: str, measure: str) -> alt.Chart:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from plentropy.measures.chance import chi_square_tail, expected_excess
+from plentropy.measures.chance import chi_square_tail, effective_rows, expected_excess
 from plentropy.measures.formulas import BITS_PER_NAT, ENTROPY, GINI, cost_of_totals
-from plentropy.measures.labels import bits_of_totals, ratio, snapped
+from plentropy.measures.labels import bits_of_totals, ratio, snapped, snapped_signed
 
 WEIGHT, SQUARES = pl.col("weight"), pl.col("squares")
 
@@ -17,7 +17,7 @@ def dependence(counts: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """One row per `keys` and feature: its `weight`, entropies, gains and significance."""
     names = [*keys, "feature"]
     tables = counts.select(names).unique().with_row_index("table")
-    cells = counts.join(tables, on=names, nulls_equal=True).lazy()
+    cells = counts.drop("rows").join(tables, on=names, nulls_equal=True).lazy()
     values = cells.group_by("table", "value").agg(
         WEIGHT.sum(),
         SQUARES.sum(),
@@ -28,7 +28,7 @@ def dependence(counts: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     values, classes = (margin.lazy() for margin in margins)
     of_values = values.group_by("table").agg(
         WEIGHT.sum(),
-        rows=(WEIGHT.sum() ** 2 / SQUARES.sum()).round(),
+        rows=effective_rows(WEIGHT.sum(), SQUARES.sum()),
         values=pl.len().cast(pl.Float64),
         value_bits=bits_of_totals(WEIGHT),
         entropy_left=ENTROPY.cost(WEIGHT, pl.col("entropy_terms")).sum(),
@@ -46,36 +46,32 @@ def dependence(counts: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
         gain=snapped(pl.col("label_bits") - pl.col("entropy_left") / WEIGHT),
         gini_gain=snapped((pl.col("gini") - pl.col("gini_left")) / WEIGHT),
     )
-    excess = gain - pl.col("chance")
     return scored.with_columns(
         gain_ratio=ratio(gain, value_bits),
         symmetric_uncertainty=ratio(2 * gain, value_bits + pl.col("label_bits")),
-        adjusted_gain=snapped(excess) - snapped(-excess),
+        adjusted_gain=snapped_signed(gain - pl.col("chance")),
         p_value=_p_values(scored),
     )
 
 
 def _chance_gain(sums: pl.DataFrame, values: pl.LazyFrame, classes: pl.LazyFrame) -> pl.DataFrame:
-    """The mean gain over all shuffles of the labels.
-
-    A value of unequal row weights counts as (Σw)² / Σw² draws, so a one-row value is one draw.
-    """
+    """The mean gain over all shuffles of the labels."""
     whole = sums.lazy().select("table", "rows", total="weight")
     draws = values.join(whole, on="table").select(
         "table",
         "rows",
         share=WEIGHT / pl.col("total"),
-        drawn=pl.min_horizontal((WEIGHT**2 / SQUARES).round(), "rows"),
+        drawn=pl.min_horizontal(effective_rows(WEIGHT, SQUARES), "rows"),
     )
     # Values of one size have one expectation, so an identifier costs a single row.
     sizes = draws.group_by("table", "rows", "drawn").agg(pl.col("share").sum())
     marks = classes.join(whole, on="table").select(
         "table", marked=WEIGHT * (pl.col("rows") / pl.col("total"))
     )
-    cells = sizes.join(marks, on="table").collect()
-    nats = expected_excess(cells) * cells["share"] / cells["drawn"]
-    bits = cells.select("table", chance=nats * BITS_PER_NAT)
-    return bits.group_by("table").agg(snapped(pl.col("chance").sum()))
+    excess = expected_excess(*map(pl.col, ("drawn", "marked", "rows")))
+    bits = excess * pl.col("share") / pl.col("drawn") * BITS_PER_NAT
+    cells = sizes.join(marks, on="table").select("table", chance=bits)
+    return cells.group_by("table").agg(snapped(pl.col("chance").sum())).collect()
 
 
 def _p_values(scored: pl.DataFrame) -> pl.Series:

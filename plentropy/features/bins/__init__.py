@@ -1,0 +1,1 @@
+"""Bins: finding them, storing them and applying them."""

@@ -1,0 +1,1 @@
+"""Contingency tables: counting them in streaming passes, and what they show."""
