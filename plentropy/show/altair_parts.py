@@ -13,7 +13,7 @@ import polars as pl
 
 from plentropy.errors import missing_extra
 from plentropy.show.colours import CLASS_COLOURS
-from plentropy.show.words import name_text
+from plentropy.show.words import clipped, name_text
 
 try:
     import altair as alt
@@ -23,6 +23,7 @@ except ImportError as absent:
 BLUE, ORANGE = CLASS_COLOURS[:2]
 WIDTH, HEIGHT = 420, 260
 LABEL_PIXELS = 240
+CONDITION_CELLS = 70
 STAND_IN = "\x01"
 
 
@@ -39,7 +40,10 @@ def bars(scores: pl.DataFrame, *, title: str, measure: str) -> alt.Chart:
 
 def bin_bars(bins: pl.DataFrame, *, title: str, measure: str) -> alt.LayerChart:
     """A bar from 0 to the `value` of each `name`, in `order`, with its `label` on the right."""
-    base = _chart(bins, title, texts=["name", "label"])
+    names = pl.Series(
+        [clipped(name_text(name), CONDITION_CELLS) for name in bins["name"]], dtype=pl.String
+    )
+    base = _chart(bins.with_columns(name=names), title, texts=["name", "label"])
     # Bins are told apart by number: two long lists of categories may read alike.
     rows = base.encode(
         y=alt.Y("order:O").axis(None),
@@ -49,11 +53,9 @@ def bin_bars(bins: pl.DataFrame, *, title: str, measure: str) -> alt.LayerChart:
         x=alt.X("value:Q", title=measure).axis(tickCount=6),
         color=alt.when(alt.datum.value > 0).then(alt.value(ORANGE)).otherwise(alt.value(BLUE)),
     )
-    names = rows.mark_text(align="right", dx=-8, limit=1.5 * LABEL_PIXELS).encode(
-        x=alt.value(0), text="name:N"
-    )
+    conditions = rows.mark_text(align="right", dx=-8).encode(x=alt.value(0), text="name:N")
     labels = rows.mark_text(align="left", dx=8).encode(x=alt.value(WIDTH), text="label:N")
-    chart: alt.LayerChart = (drawn + names + labels).properties(
+    chart: alt.LayerChart = (drawn + conditions + labels).properties(
         width=WIDTH, height=alt.Step(26), title=base.title
     )
     return chart

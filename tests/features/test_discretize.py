@@ -99,8 +99,8 @@ def test_neighbouring_values_are_told_apart(pair):
 
 def test_bad_input_is_refused(loans):
     with pytest.raises(pe.LimitError, match="quantity"):
-        pe.discretize(loans, "x")
-    with pytest.raises(pe.OptionError, match="positive must be"):
+        pe.discretize(loans, "x", task="classification")
+    with pytest.raises(pe.OptionError, match="positive names 'bad'"):
         pe.discretize(loans, "y", positive="bad")
     with pytest.raises(pe.OptionError, match="positive="):
         pe.discretize(loans, "region", monotone=1)

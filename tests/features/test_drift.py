@@ -60,3 +60,65 @@ def test_absent_retyped_and_empty_columns_are_refused():
         drift({"x": [1]}, {"x": ["1"]})
     with pytest.raises(pe.DataError, match="no rows"):
         drift({"x": [1]}, {"x": []})
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.Float64])
+@pytest.mark.parametrize(
+    ("common", "becomes"), [(0, -999), (0, 500), (9_000, 9_999), (5_000, 4_000)]
+)
+def test_a_common_value_that_changes_is_seen(common, becomes, dtype):
+    others = np.random.default_rng(0).choice(np.r_[1_000:2_000, 7_000:8_000], 4_000)
+    before = pl.Series(np.r_[[common] * 6_000, others]).cast(dtype)
+    assert drift({"x": before}, {"x": before.replace(common, becomes)})["psi"].item() > 0.25
+
+
+def test_a_shift_beside_a_very_common_value_is_seen():
+    before = np.r_[np.zeros(9_300), 1:701]
+    assert drift({"x": before}, {"x": before * 100})["psi"].item() > 0.25
+
+
+@pytest.mark.parametrize("others", [0, 500])
+def test_rounding_to_float32_is_no_drift(others):
+    prices = pl.Series([9.99, 19.99, 0.1] * 500 + [*np.linspace(0.013, 30, others)])
+    single = prices.cast(pl.Float32)
+    for before, now in (prices, single), (single, prices), (prices, single.cast(pl.Float64)):
+        assert drift({"x": before}, {"x": now})["psi"].item() < 1e-4
+
+
+@pytest.mark.parametrize("rows", [3_000, 100_000])
+def test_new_and_surging_categories_are_not_pooled_with_rare_ones(rows, tmp_path):
+    before, now = np.random.default_rng(0).integers(0, 2_000, (2, rows)).astype(str)
+    pe.quantile_bins(pl.DataFrame({"postcode": before})).save(tmp_path / "bins.parquet")
+
+    def psi(postcodes):
+        return (
+            pe.drift(tmp_path / "bins.parquet", pl.DataFrame({"postcode": postcodes}))
+            .collect()["psi"]
+            .item()
+        )
+
+    is_odd = np.arange(rows) % 2 == 1
+    assert psi(before) == 0
+    assert psi(now) < 0.1
+    assert psi(np.where(is_odd, "UNKNOWN", now)) > 0.25
+    assert psi(np.where(is_odd, np.char.add(now, "-X"), now)) > 0.25
+    rare = pe.Bins(tmp_path / "bins.parquet").table.filter(kind="rare")["categories"][0][0]
+    assert psi(np.where(is_odd, rare, now)) > 0.25
+
+
+def test_identifiers_that_become_one_value_are_seen():
+    before = [f"a{n}" for n in range(100)]
+    assert drift({"x": before}, {"x": [f"b{n}" for n in range(100)]})["psi"].item() == 0
+    assert drift({"x": before}, {"x": ["?", *"?" * 49, *before[:50]]})["psi"].item() > 0.25
+
+
+def test_the_scale_of_weights_does_not_matter():
+    before, now = pl.DataFrame({"x": list("aabb")}), pl.DataFrame({"x": list("aacc")})
+    weighted = drift(before.with_columns(w=1e6), now.with_columns(w=1e-3), weight="w")
+    assert_frame_equal(weighted, drift(before, now))
+
+
+def test_stored_ranges_cannot_become_categories():
+    data = pl.DataFrame({"x": [1, 2]})
+    with pytest.raises(pe.OptionError, match="are ranges"):
+        pe.drift(pe.quantile_bins(data), data, categorical="x")

@@ -13,7 +13,7 @@ from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix, expected_mutual_information
 
 import plentropy as pe
-from plentropy.measures import counting, survey
+from plentropy.features.contingency import survey
 
 
 def ranked(data, target="y", **options):
@@ -31,7 +31,7 @@ def data():
     u, weak = random.uniform(-1, 1, n), random.integers(0, 2, n)
     return pl.DataFrame(
         {
-            "id": random.permutation(n),
+            "unique": random.permutation(n),
             "text id": random.permutation(n).astype(str),
             "sparse": random.integers(0, n // 3, n).astype(str),
             "noise": random.normal(size=n),
@@ -86,14 +86,14 @@ def test_identifiers_and_noise_rank_below_a_weak_feature(data, weight):
     assert list(scores)[:2] == ["u", "weak"]
     assert scores["text id"]["adjusted_gain"] == pytest.approx(0, abs=1e-9)
     assert scores["text id"]["p_value"] == 1
-    for name in "id", "noise", "sparse":
+    for name in "unique", "noise", "sparse":
         assert abs(scores[name]["adjusted_gain"]) < (0.02 if name == "sparse" else 0.001)
 
 
 def test_a_numeric_target_is_binned_unless_it_is_a_class(data):
     assert next(iter(ranked(data, "u"))) == "y"
     with pytest.raises(pe.LimitError, match="identifier"):
-        ranked(data, "id", task="classification")
+        ranked(data, "unique", task="classification")
     with pytest.raises(pe.LimitError, match="identifier"):
         ranked(data, "text id")
     classes = pl.DataFrame({"y": list(range(16)) * 2}).with_columns(x=pl.col("y").cast(pl.String))
@@ -102,7 +102,7 @@ def test_a_numeric_target_is_binned_unless_it_is_a_class(data):
 
 def test_row_order_and_batches_change_nothing(data, monkeypatch):
     whole = pe.rank_features(data, "y", over="weak", weight="w").collect().lazy()
-    monkeypatch.setattr(counting, "BATCH_CELLS", 1)
+    monkeypatch.setattr(survey, "BATCH_CELLS", 1)
     assert_same(data.sort("u").info.rank_features("y", over="weak", weight="w"), whole)
 
 
@@ -211,3 +211,43 @@ def test_jmi_finds_a_feature_that_matters_only_jointly():
     a, b, noise = np.random.default_rng(0).random((3, 2_000)) < [[0.5], [0.2], [0.5]]
     frame = pl.DataFrame({"noise": noise, "a": a, "b": b, "y": a ^ b})
     assert pe.select_features(frame, "y", 9).collect()["feature"].to_list() == ["a", "b", "noise"]
+
+
+@pytest.mark.parametrize("low", [0, 0.5, 0.998])
+@pytest.mark.parametrize("target", ["flag", "text", "amount"])
+def test_a_score_that_holds_a_rare_target_beats_a_flag_that_catches_part(low, target):
+    random = np.random.default_rng(0)
+    score = random.random(50_000)
+    hit = (low <= score) & (score < low + 0.002)
+    y = {"flag": hit, "text": np.where(hit, "fraud", "fine"), "amount": hit * 250.0}[target]
+    frame = pl.DataFrame({"flag": hit & (random.random(50_000) < 0.6), "score": score, "y": y})
+    scores = ranked(frame)
+    assert list(scores) == ["score", "flag"]
+    assert scores["score"]["gain"] > 0.97 * stats.entropy([hit.sum(), (~hit).sum()], base=2)
+    assert pe.select_features(frame, "y", 1).collect()["feature"][0] == "score"
+
+
+def test_a_rare_target_does_not_flatter_noise():
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(random.normal(size=(8_000, 200))).with_columns(
+        y=random.random(8_000) < 0.01
+    )
+    scores = pe.rank_features(frame, "y").collect()
+    assert (scores["p_value"] < 0.05).mean() < 0.09
+    assert abs(scores["adjusted_gain"].mean()) < 3 * scores["adjusted_gain"].std() / 200**0.5
+
+
+def test_values_beside_a_very_common_one_keep_their_bins():
+    x = np.r_[np.zeros(9_700), 1:301]
+    scores = ranked(pl.DataFrame({"x": x, "y": (x > 100) & (x <= 200)}), bins=10)
+    assert scores["x"]["gain"] > 0.95 * stats.entropy([1, 99], base=2)
+
+
+def test_columns_that_share_a_key_are_counted_as_they_are_alone():
+    random = np.random.default_rng(0)
+    columns = {f"x{k}": random.integers(0, k, 40_000).astype(str) for k in (1, 2, 3, 5, 9, 300)}
+    frame = pl.DataFrame({**columns, "g": random.integers(0, 2, 40_000), "y": columns["x5"] < "2"})
+    frame = frame.with_columns(pl.col("x2", "x9").replace("1", None))
+    for g, name, gain in pe.rank_features(frame, "y", over="g").collect()[:, :3].iter_rows():
+        x, y = frame.filter(g=g).select(pl.col(name).fill_null(""), "y")
+        assert gain == pytest.approx(mutual_info_score(x, y) / math.log(2), abs=1e-12)

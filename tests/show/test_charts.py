@@ -86,3 +86,24 @@ def test_without_altair_the_message_names_the_extra():
     program = "import sys; sys.modules['altair'] = None; import plentropy; plentropy.plot_coin()"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "ImportError: Drawing a chart needs the 'plot' extra" in done.stderr
+
+
+def test_a_woe_chart_has_a_bar_for_each_filled_bin(tmp_path):
+    name = "</script>"
+    data = pl.DataFrame({name: [1] * 4 + [2] * 4 + [None] * 2, "y": [1, 1, 1, 0, 0, 0, 0, 1, 0, 1]})
+    pe.discretize(data, "y", max_bins=2).save(tmp_path / "bins.parquet")
+    chart = pe.plot_woe(tmp_path / "bins.parquet", name)
+    woe = math.log(3.5 / 1.5)
+    assert drawn(chart, "value", "label") == [
+        (pytest.approx(woe), "40% of rows, rate 75%"),
+        (pytest.approx(-woe), "40% of rows, rate 25%"),
+        (pytest.approx(0), "20% of rows, rate 50%"),
+    ]
+    assert name not in chart.to_json()
+
+
+def test_bins_of_a_numeric_target_show_their_means():
+    data = pl.DataFrame({"x": [1, 2], "y": [0.5, 4.0]})
+    assert drawn(pe.plot_woe(pe.discretize(data, "y", max_bins=2), "x"), "value") == [(0.5,), (4,)]
+    with pytest.raises(pe.DataError, match="discretize"):
+        pe.plot_woe(pe.quantile_bins(data), "x")

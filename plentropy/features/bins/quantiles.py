@@ -21,6 +21,8 @@ from plentropy.io.sources import Data
 from plentropy.nodes.conditions import Threshold, as_float32
 
 KEPT_CATEGORIES = 50
+KEPT_ROWS = 10
+"""Among many categories, those with fewer rows are the commonest only by chance."""
 CLEARANCE = 1e-5
 """A cut stays about this share of a value away from it, far more than Float32 rounds by."""
 
@@ -39,7 +41,8 @@ def quantile_bins(
     """Bins of about equal weight, with their counts: a reference for `drift`, or a way to bin.
 
     A value that would fill a bin has one to itself, with an empty one beyond it if it is the least
-    or greatest. A column of categories keeps its 50 commonest and pools the rest.
+    or greatest. A column of more than 50 categories keeps at most the 50 commonest, and pools the
+    rest.
 
     Parameters
     ----------
@@ -85,7 +88,7 @@ def _of_categories(study: Study, name: str, counts: pl.DataFrame) -> Layout:
     dtype, is_single = stored_dtype(study.schema[name]), pl.col("rows") <= 1
     if known.height <= KEPT_CATEGORIES:
         return Layout(name, dtype, groups=[[category] for category in known["value"]])
-    kept = known.filter(~is_single)["value"].head(KEPT_CATEGORIES)
+    kept = known.filter(pl.col("rows") >= KEPT_ROWS)["value"].head(KEPT_CATEGORIES)
     # In a column such as an identifier, most rows of any batch are new, and a list is of no use.
     mostly_new = known.filter(is_single)["weight"].sum() > known["weight"].sum() / 2
     rare = [] if mostly_new else known["value"].filter(~known["value"].is_in(kept.implode())).sort()

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import polars as pl
 
+from plentropy._core.roles import Names, offered_columns
 from plentropy.errors import DataError, OptionError, require_choice, require_columns
 from plentropy.features.bins.evidence import Outcome, described
 from plentropy.features.bins.layout import Layout
@@ -110,6 +111,37 @@ class Bins:
         """
         return [self.apply(feature, to=to) for feature in self._layouts]
 
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        *,
+        to: Output = "condition",
+        features: Names = None,
+        dialect: str = "duckdb",
+        exact_names: bool = False,
+    ) -> str:
+        """A query that adds what `apply` gives to a table, as columns such as `age_woe`.
+
+        Parameters
+        ----------
+        table, dialect, exact_names
+            As in `Tree.to_sql`.
+        to : {"condition", "bin", "woe", "rate", "mean"}
+        features : names or selectors, optional
+            By default all.
+
+        Examples
+        --------
+        >>> import duckdb
+        >>> duckdb.sql(pe.quantile_bins(melons).to_sql("melons")).pl()["touch_condition"][0]
+        "touch = 'hard'"
+        """
+        from plentropy.features.bins.as_sql import bins_sql
+
+        names = offered_columns(pl.Schema(dtypes_of(self)), features, None)
+        answers = [self._answers(name, to).alias(f"{name}_{to}") for name in names]
+        return bins_sql(layouts_of(self, names), answers, table, dialect, exact_names=exact_names)
+
     def refit(
         self,
         data: Data,
@@ -140,7 +172,9 @@ class Bins:
             raise OptionError("These bins do not record their target. Name it with target=.")
         is_own = target in (None, own_target)
         target = own_target if is_own else target
-        study = study_of_bins(self, data, self.features, target, weight=weight, count=count)
+        dtypes = dtypes_of(self)
+        study = Study.of(data, target, weight=weight, count=count, dtypes=dtypes)
+        study = replace(study, frame=checked(study.frame, dtypes))
         outcome = None
         if target is not None:
             positive = own_positive if is_own and positive is None else positive
@@ -173,12 +207,3 @@ def overview(bins: Bins) -> pl.DataFrame:
     """The columns worth reading, less those that these bins do not have."""
     table = bins.table.select("feature", "condition", "count", "share", "rate", "woe", "iv", "mean")
     return table.select(each for each in table if each.count() or table.is_empty())
-
-
-def study_of_bins(
-    bins: Bins, data: Data, names: Sequence[str], target: str | None = None, **options: Any
-) -> Study:
-    """The rows of `data`, once their dtypes are known to suit the bins of `names`."""
-    dtypes = dtypes_of(bins)
-    study = Study.of(data, target, dtypes=dtypes, **options)
-    return replace(study, frame=checked(study.frame, {name: dtypes[name] for name in names}))

@@ -5,7 +5,7 @@ Counts add up, so batches, files and a cluster's partitions all give the same ta
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -56,6 +56,7 @@ class Counter:
 
     def __init__(self, question: Question, schema: pl.Schema, groups: list[str]) -> None:
         self._columns, self._groups = question.columns(), groups
+        self._tables: list[pl.DataFrame] = []
         self._shared = [role for role in ("label", "given") if role in self._columns]
         # A dictionary lasts only as long as some Series uses it.
         self._dictionaries = {
@@ -70,17 +71,18 @@ class Counter:
         ]
         """To be part of the scan, which then hands over a Parquet file's own codes."""
 
-    def count(self, batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    def add(self, batch: pl.DataFrame) -> None:
+        tables = self._tables
+        tables.append(self._count_batch(batch))
+        if sum(table.height for table in tables[1:]) > tables[0].height + 100_000:
+            self._tables = [added(tables)]
+
+    def table(self) -> pl.DataFrame:
         """The groups, `feature` (a position), `value`, `label`, `given` and the SUMS.
 
         Values, labels and givens are text, of a category or of a bin's number; null is missing.
         """
-        tables: list[pl.DataFrame] = []
-        for batch in batches:
-            tables.append(self._count_batch(batch))
-            if sum(table.height for table in tables[1:]) > tables[0].height + 100_000:
-                tables = [added(tables)]
-        table = added(tables).sort("feature")
+        table = added(self._tables).sort("feature")
         parts = table.select("feature", "value").partition_by("feature", maintain_order=True)
         texts = [self._texts(str(part["feature"][0]), part["value"]) for part in parts]
         return table.with_columns(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -48,7 +48,7 @@ def sketch_table(
 
 
 def count_table(study: Study, question: Question, *, by_group: bool = True) -> pl.DataFrame:
-    """See `Counter.count`. The groups have the names of `Study.group_keys`."""
+    """See `Counter.table`. The groups have the names of `Study.group_keys`."""
     groups = study.group_keys() if by_group else {}
     read = {place: coded.values for place, coded in question.columns().items()} | groups
     if question.outcome is not None:
@@ -85,18 +85,27 @@ def _slices(study: Study, frame: pl.LazyFrame) -> list[pl.LazyFrame]:
     return list(partitions(study.data, frame, rows)) or [frame]
 
 
-def _batches(frame: pl.LazyFrame, amounts: Amounts) -> Iterator[pl.DataFrame]:
-    """The kept rows in at least one batch, with `rows`, `weight` and `squares` where they vary."""
-    schema = frame.collect_schema()
-    found = iter(
-        frame.collect_batches(chunk_size=max(LEAST_BATCH_ROWS, BATCH_CELLS // len(schema)))
-    )
-    batch: pl.DataFrame | None = next(found, pl.DataFrame(schema=schema))
-    while batch is not None:
-        if not batch["is kept"].all():
-            batch = batch.filter("is kept")
-        yield batch.hstack(_sums(batch, amounts))
-        batch = next(found, None)
+def _feed(frame: pl.LazyFrame, amounts: Amounts, take: Callable[[pl.DataFrame], None]) -> None:
+    """Give `take` the kept rows in at least one batch, with whichever sums are not 1 for each."""
+    schema, failures, is_fed = frame.collect_schema(), [], False
+
+    def give(batch: pl.DataFrame) -> bool:
+        nonlocal is_fed
+        is_fed = True
+        try:
+            kept = batch if batch["is kept"].all() else batch.filter("is kept")
+            take(kept.hstack(_sums(kept, amounts)))
+        except Exception as error:  # Polars would change its type.
+            failures.append(error)
+        return bool(failures)
+
+    # Waiting on `collect_batches` deadlocks when the caller is one of Polars' own threads.
+    rows = max(LEAST_BATCH_ROWS, BATCH_CELLS // len(schema))
+    frame.sink_batches(give, chunk_size=rows, lazy=True).collect(engine="streaming")
+    if not is_fed:
+        give(pl.DataFrame(schema=schema))
+    if failures:
+        raise failures[0]
 
 
 def _sums(batch: pl.DataFrame, amounts: Amounts) -> list[pl.Series]:
@@ -114,12 +123,14 @@ def _count(
     frame: pl.LazyFrame, amounts: Amounts, question: Question, groups: list[str]
 ) -> pl.DataFrame:
     counter = Counter(question, frame.collect_schema(), groups)
-    return counter.count(_batches(frame.with_columns(counter.readers), amounts))
+    _feed(frame.with_columns(counter.readers), amounts, counter.add)
+    return counter.table()
 
 
 def _sketch(frame: pl.LazyFrame, amounts: Amounts, places: list[str]) -> list[Sketches]:
     found: dict[int, Sketches] = {}
-    for batch in _batches(frame, amounts):
+
+    def add(batch: pl.DataFrame) -> None:
         for at, part in enumerate(
             [batch, batch.filter("subset")] if "subset" in batch else [batch]
         ):
@@ -128,4 +139,6 @@ def _sketch(frame: pl.LazyFrame, amounts: Amounts, places: list[str]) -> list[Sk
             earlier = found.get(at, Sketches(0, []))
             columns = sketch_columns(part.select(places), weights, earlier.columns)
             found[at] = Sketches(earlier.rows + rows, columns)
+
+    _feed(frame, amounts, add)
     return list(found.values())

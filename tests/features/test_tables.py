@@ -1,5 +1,7 @@
 """Profiles, the matrix, bin edges and the figures of chance."""
 
+from bisect import bisect_left
+
 import duckdb
 import numpy as np
 import polars as pl
@@ -9,7 +11,7 @@ from scipy import stats
 from sklearn.metrics import mutual_info_score
 
 import plentropy as pe
-from plentropy.bins import Grid, Sketch, bin_numbers
+from plentropy.features.contingency.sketch import sketch_columns
 from plentropy.measures.chance import chi_square_tail
 
 
@@ -45,6 +47,9 @@ COLUMNS = {
     "narrow": lambda random, n: 1e9 + random.random(n),
     "outliers": lambda random, n: np.append(random.random(n - 2), [1e300, -np.inf]),
     "huge integers": lambda random, n: 2**63 + random.permutation(n).astype(np.uint64),
+    "128 bits": lambda random, n: pl.Series(
+        [k << 100 for k in (random.permutation(n) - 9_000).tolist()], dtype=pl.Int128
+    ),
     "negative integers": lambda random, n: random.integers(-(2**62), 2**62, n),
 }
 
@@ -52,15 +57,27 @@ COLUMNS = {
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_edges_are_even_and_the_same_for_any_order_and_parts(kind):
     values = pl.Series(COLUMNS[kind](np.random.default_rng(0), 20_000))
-    edges = Sketch.of(values, None).edges(10)
+    [whole] = sketch_columns(values.to_frame(), None)
     first, *parts = (
-        Sketch.of(values.sort()[at : at + 1_000], None) for at in range(0, 20_000, 1_000)
+        sketch_columns(rows, None)[0] for rows in values.sort().to_frame().iter_slices(1_000)
     )
-    assert sum(parts, first).edges(10).equals(edges)
-    grid = Grid.over(edges, rows=10**6)
-    np.testing.assert_allclose(
-        np.bincount(bin_numbers(values, edges, grid)), [2_000] * 10, rtol=0.1
-    )
+    edges = whole.cells.into(10).top.tolist()
+    assert sum(parts, first).cells.into(10).top.tolist() == edges
+    found = np.bincount([bisect_left(edges, value) for value in values])
+    np.testing.assert_allclose(found, [2_000] * 10, rtol=0.1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_common_values_get_a_bin_each_within_the_limit(seed):
+    random, bins = np.random.default_rng(seed), 2 + seed % 9
+    weights = pl.Series(random.lognormal(sigma=3, size=40))
+    [sketch] = sketch_columns(pl.DataFrame({"x": range(40)}), weights)
+    spans = sketch.cells.into(bins)
+    assert len(spans) <= bins
+    assert spans.weight.sum() == pytest.approx(weights.sum())
+    if bins > 2 and weights.max() > weights.sum() / 2:
+        at = spans.top.tolist().index(weights.arg_max())
+        assert spans.low[at] == spans.top[at]
 
 
 def test_chi_square_tails_agree_with_scipy():
