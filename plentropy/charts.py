@@ -22,6 +22,16 @@ def plot_ranking(
 ) -> alt.Chart:
     """Bars of the `top` features from `rank_features`; a heat map if it was made with `over=`.
 
+    Parameters
+    ----------
+    ranking : table or path
+    measure : str
+        The column to draw.
+    top : int, optional
+        How many to draw. None draws all.
+
+    Examples
+    --------
     >>> pe.plot_ranking(pe.rank_features(melons, "ripe"), measure="gain").save("ranking.html")
     """
     return _scores(ranking, "feature", measure, top, "Feature ranking")
@@ -30,6 +40,16 @@ def plot_ranking(
 def plot_drift(drift: Data, *, measure: str = "psi", top: int | None = 20) -> alt.Chart:
     """Bars of the `top` columns from `drift`; a heat map if it was made with `over=`.
 
+    Parameters
+    ----------
+    drift : table or path
+    measure : str
+        The column to draw.
+    top : int, optional
+        How many to draw. None draws all.
+
+    Examples
+    --------
     >>> pe.plot_drift(pe.drift(melons.head(8), melons.tail(9))).save("drift.html")
     """
     return _scores(drift, "column", measure, top, "Drift")
@@ -71,7 +91,7 @@ def plot_woe(bins: Bins | Data, feature: str) -> alt.LayerChart:
         ]
     else:
         raise DataError(
-            "These bins have no weights of evidence. Make them with discretize, with two classes or positive=."
+            "These bins have no woe. It needs discretize, with two classes or positive=."
         )
     rows = table.select(name="condition", value=value, order="bin", label=pl.Series(labels))
     return bin_bars(rows, title=title, measure=measure)
@@ -80,6 +100,14 @@ def plot_woe(bins: Bins | Data, feature: str) -> alt.LayerChart:
 def plot_importances(tree: Tree | Data, *, top: int | None = 20) -> alt.Chart:
     """Bars of each feature's share of a tree's total gain.
 
+    Parameters
+    ----------
+    tree : Tree, table or path
+    top : int, optional
+        How many to draw. None draws all.
+
+    Examples
+    --------
     >>> pe.plot_importances(stump).save("importances.html")
     """
     shares = Tree(table_of(tree)).importances().select("feature", "importance")
@@ -89,8 +117,16 @@ def plot_importances(tree: Tree | Data, *, top: int | None = 20) -> alt.Chart:
 def plot_pruning_path(
     tree: Tree | Data, *, risk: Literal["errors", "impurity"] = "errors"
 ) -> alt.Chart:
-    """The training risk of the best subtree of each size. `risk` is as in `Tree.pruning_path`.
+    """The training risk of the best subtree of each size.
 
+    Parameters
+    ----------
+    tree : Tree, table or path
+    risk : {"errors", "impurity"}
+        As in `Tree.pruning_path`.
+
+    Examples
+    --------
     >>> pe.plot_pruning_path(stump).save("pruning.html")
     """
     from plentropy.show.altair_parts import pruning_curve
@@ -102,6 +138,8 @@ def plot_pruning_path(
 def plot_coin() -> alt.Chart:
     """The entropy and Gini impurity of a coin, against its probability of heads.
 
+    Examples
+    --------
     >>> pe.plot_coin().save("coin.html")
     """
     from plentropy.measures.expressions import entropy, gini

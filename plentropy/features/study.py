@@ -50,6 +50,9 @@ class Offer:
     option: str = "features"
     asked_for: Collection[str] = ()
     """Those that the call gave by name."""
+    unfit: Sequence[str] = ()
+    moments: Sequence[str] = ()
+    """These two were left out for their dtypes."""
 
 
 @dataclass(frozen=True)
@@ -133,20 +136,26 @@ class Study:
         asked_for = {*spelled_out(listed), *also}
         reserved = self.reserved() | (self.grouped_by() - asked_for)
         names = offered_columns(self.schema, listed, exclude, reserved=reserved, option=option)
+        unfit, moments = [], []
         if wanted is None:
-            names = [
-                name
-                for name in names
-                if name in asked_for
-                or (is_usable(self.schema[name]) and (with_timestamps or not self._is_moment(name)))
-            ]
+            unasked = [name for name in names if name not in asked_for]
+            unfit = [name for name in unasked if not is_usable(self.schema[name])]
+            moments = [name for name in unasked if not with_timestamps and self._is_moment(name)]
+            names = [name for name in names if name not in unfit and name not in moments]
         require_usable(names, self.schema)
         self._require_some(names)
         require_few_enough(names)
-        return Offer(names, option, asked_for)
+        return Offer(names, option, asked_for, unfit, moments)
 
     def vetted(self, offer: Offer) -> list[str]:
         """The offered columns less identifiers, which this reads the data to find."""
+        if offer.unfit:
+            note(f"Left out {listing(offer.unfit)}: only numbers, times and categories are read.")
+        if offer.moments:
+            note(
+                f"Left out {listing(offer.moments)}: later rows would all fall past the last cut "
+                f"of a date. To keep a column, name it in {offer.option}=."
+            )
         suspects = [
             name
             for name in offer.names

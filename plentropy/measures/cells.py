@@ -36,8 +36,8 @@ class Cells:
     def evaluate(self, formula: Callable[[Cells], pl.Expr]) -> pl.Expr:
         result, key = formula(self), self._key.values
         if self._sums:
-            sums = {name: on_every_row(x, key).sum().over(key) for name, x in self._sums.items()}
-            cells = pl.struct(key.alias("key"), **sums).filter(key.is_first_distinct())
+            sums = (on_every_row(x, key).sum().over(key).alias(n) for n, x in self._sums.items())
+            cells = pl.struct(key.alias("key"), *sums).filter(key.is_first_distinct())
         else:
             cells = key.alias("key").value_counts()
         asked = pl.struct(each.alias(name) for name, each in self._asked.items())

@@ -24,8 +24,19 @@ from plentropy.measures.labels import (
 
 
 def entropy_of_counts(counts: Column, *, base: float = 2, miller_madow: bool = False) -> pl.Expr:
-    """The entropy of the distribution that `counts` describes. `miller_madow` needs true counts.
+    """The entropy of the distribution that `counts` describes.
 
+    Parameters
+    ----------
+    counts : str or Expr
+        Counts or probabilities, one row per outcome.
+    base : float
+        2 for bits, `math.e` for nats.
+    miller_madow : bool
+        As in `entropy`. It needs true counts.
+
+    Examples
+    --------
     >>> round(pl.DataFrame({"n": [4, 2, 1, 1]}).select(pe.entropy_of_counts("n")).item(), 6)
     1.75
     """
@@ -39,6 +50,15 @@ def entropy_of_counts(counts: Column, *, base: float = 2, miller_madow: bool = F
 def cross_entropy(p: Column, q: Column, *, base: float = 2) -> pl.Expr:
     """−Σ p log q: the mean length of outcomes from `p` in the best code for `q`.
 
+    Parameters
+    ----------
+    p, q : str or Expr
+        Counts or probabilities, one row per outcome.
+    base : float
+        2 for bits, `math.e` for nats.
+
+    Examples
+    --------
     >>> pl.DataFrame({"p": [3, 1], "q": [1, 1]}).select(pe.cross_entropy("p", "q")).item()
     1.0
     """
@@ -48,6 +68,15 @@ def cross_entropy(p: Column, q: Column, *, base: float = 2) -> pl.Expr:
 def kl_divergence(p: Column, q: Column, *, base: float = 2) -> pl.Expr:
     """Σ p log(p / q). It is infinite where `p` has an outcome that `q` lacks.
 
+    Parameters
+    ----------
+    p, q : str or Expr
+        Counts or probabilities, one row per outcome.
+    base : float
+        2 for bits, `math.e` for nats.
+
+    Examples
+    --------
     >>> pl.DataFrame({"p": [1, 0], "q": [1, 1]}).select(pe.kl_divergence("p", "q")).item()
     1.0
     """
@@ -57,6 +86,15 @@ def kl_divergence(p: Column, q: Column, *, base: float = 2) -> pl.Expr:
 def js_divergence(p: Column, q: Column, *, base: float = 2) -> pl.Expr:
     """Jensen-Shannon: the mean KL divergence of `p` and `q` from their average, 0 to 1 bit.
 
+    Parameters
+    ----------
+    p, q : str or Expr
+        Counts or probabilities, one row per outcome.
+    base : float
+        2 for bits, `math.e` for nats.
+
+    Examples
+    --------
     >>> pl.DataFrame({"p": [2, 2, 0], "q": [0, 2, 2]}).select(pe.js_divergence("p", "q")).item()
     0.5
     """
@@ -72,6 +110,13 @@ def psi(p: Column, q: Column) -> pl.Expr:
 
     It is infinite where just one column has an outcome; `drift` fills such gaps.
 
+    Parameters
+    ----------
+    p, q : str or Expr
+        Counts or probabilities, one row per outcome.
+
+    Examples
+    --------
     >>> round(pl.DataFrame({"p": [3, 1], "q": [1, 1]}).select(pe.psi("p", "q")).item(), 6)
     0.274653
     """

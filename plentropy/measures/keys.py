@@ -30,11 +30,10 @@ def target_key(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 def cell_key(
     label: pl.Expr, dtype: pl.DataType, others: Sequence[Sequence[pl.Expr]], *, is_target: bool
 ) -> Key:
+    """Three arguments do not fit in an integer, and none of them may be a target."""
     if len(others) == 2:
-        assert not is_target
-        names = ["0", "1", "2"]
         triple = _together([label, *map(_together, others)])
-        return Key(triple, lambda key: [key.struct.field(name) for name in names])
+        return Key(triple, lambda key: [key.struct.field(name) for name in "012"])
     first = target_key(label, dtype) if is_target else label.hash()
     if not others:
         return Key(first, lambda key: [key])

@@ -132,7 +132,7 @@ class Discretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         names = self._columns if input_features is None else list(input_features)
         if len(names) != len(self._columns):
             raise ColumnError(
-                f"input_features should have length equal to the {len(self._columns)} fitted columns."
+                f"input_features should have length equal to the {len(self._columns)} fitted."
             )
         if hasattr(self, "feature_names_in_") and names != self._columns:
             raise ColumnError("input_features is not equal to feature_names_in_.")

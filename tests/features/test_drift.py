@@ -118,6 +118,13 @@ def test_the_scale_of_weights_does_not_matter():
     assert_frame_equal(weighted, drift(before, now))
 
 
+def test_dates_that_are_labels_may_come_as_datetimes():
+    days = pl.DataFrame({"day": [1, 2, 2]}).cast(pl.Date)
+    bins, moments = pe.quantile_bins(days, categorical="day"), days.cast(pl.Datetime)
+    assert pe.drift(bins, moments).collect()["psi"].item() == 0
+    assert moments.select(bins.apply("day", to="bin"))["day"].to_list() == [1, 0, 0]
+
+
 def test_stored_ranges_cannot_become_categories():
     data = pl.DataFrame({"x": [1, 2]})
     with pytest.raises(pe.OptionError, match="are ranges"):

@@ -264,6 +264,32 @@ def test_a_numeric_target_gives_means():
         pe.discretize(data.with_columns(y=pl.col("y") / pl.col("x")), "y")
 
 
+def test_outliers_and_identifiers_pay_for_no_cut_of_a_numeric_target():
+    random = np.random.default_rng(0)
+    data = pl.DataFrame(random.random((2_000, 40))).with_columns(
+        ticket=np.arange(2_000).astype(str), y=random.lognormal(sigma=3, size=2_000)
+    )
+    assert len(filled(pe.discretize(data, "y"), "bin")) == 41
+
+
+def test_a_code_that_a_decimal_cannot_hold_takes_no_other_value():
+    data = pl.DataFrame({"x": [0, 1], "y": [0, 1]}).cast({"x": pl.Decimal(5, 0)})
+    assert pe.discretize(data, "y", special=[0.5]).table["kind"].to_list()[-2:] == [
+        "range",
+        "missing",
+    ]
+
+
+def test_columns_left_out_for_their_dtype_are_named():
+    data = pl.DataFrame({"day": [dt.date(2020, 1, 1)], "tags": [["a"]], "x": 1, "y": 1})
+    with pytest.warns(UserWarning) as notes:
+        assert pe.discretize(data, "y").features == ["x"]
+    assert [str(note.message).partition(":")[0] for note in notes] == [
+        "Left out 'tags'",
+        "Left out 'day'",
+    ]
+
+
 def test_a_noiseless_target_gets_few_bins():
     data = pl.DataFrame({"x": range(20_000), "y": range(20_000)})
     assert 4 < pe.discretize(data, "y").table.height < 40

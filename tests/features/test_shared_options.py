@@ -182,7 +182,8 @@ def work(rows):
 
 x, c, y = np.random.default_rng(0).integers(0, [[500], [5], [2]], (3, 2_800_000))
 data = pl.DataFrame({"g": np.arange(2_800_000) % 4, "x": x / 7, "c": c, "y": y})
-each = pl.struct("x", pl.col("c").cast(pl.String), "y").map_batches(work, pl.Int64, returns_scalar=True)
+rows = pl.struct("x", pl.col("c").cast(pl.String), "y")
+each = rows.map_batches(work, pl.Int64, returns_scalar=True)
 assert data.group_by("g").agg(each)["x"].to_list() == [17] * 4
 """
 

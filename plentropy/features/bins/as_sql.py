@@ -33,7 +33,7 @@ def bins_sql(
         for name in (*features, *outputs)
         if not name
         or keys[database.name_key(name)] > 1
-        or database.name_length(name) > database.max_name_length
+        or len(name.encode()) > database.max_name_bytes
     ]:
         raise ColumnError(
             f"{dialect} cannot tell the columns {listing(unfit)} apart: names may not be empty, "
@@ -46,7 +46,11 @@ def bins_sql(
         )
         for layout, values in zip(layouts, answers, strict=True)
     ]
-    selected = ",\n".join([database.input_columns(outputs) or "*", *columns])
+    kept = "*"
+    if dialect == "duckdb":  # It would keep an earlier output, and rename the new one.
+        replaced = ", ".join(database.string(name.lower()) for name in outputs)
+        kept = f"COLUMNS(lambda name: lower(name) NOT IN ({replaced}))"
+    selected = ",\n".join([kept, *columns])
     return f"SELECT {selected}\nFROM {relation(table, database, features)}"
 
 

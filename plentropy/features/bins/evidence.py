@@ -54,9 +54,11 @@ class Outcome(NamedTuple):
 
 def counted(study: Study, layout: Layout) -> Coded:
     """Ranges are counted by bin, and groups by category."""
-    if layout.cuts is None:
-        return by_value(study, layout.name)
-    return Coded(layout.name, position(layout))
+    if layout.cuts is not None:
+        return Coded(layout.name, position(layout))
+    if layout.dtype == pl.Date:
+        return Coded(layout.name, column(layout.name).cast(pl.Date).cast(pl.String))
+    return by_value(study, layout.name)
 
 
 def count_by_bin(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
@@ -154,7 +155,13 @@ def typed_codes(codes: Sequence[str], dtype: pl.DataType) -> pl.Series:
         return texts.str.to_date("%Y-%m-%d", strict=False)
     if dtype.is_temporal():
         return texts.clear(len(texts))
-    return texts.cast(pl.Float32 if dtype == pl.Float16 else dtype, strict=False)
+    typed = texts.cast(pl.Float32 if dtype == pl.Float16 else dtype, strict=False)
+    if dtype.is_decimal():  # The cast rounds.
+        is_exact = [
+            value is not None and value == Decimal(x) for x, value in zip(codes, typed, strict=True)
+        ]
+        return typed.zip_with(pl.Series(is_exact, dtype=pl.Boolean), typed.clear(len(typed)))
+    return typed
 
 
 def _rise(cuts: Sequence[Threshold | None]) -> bool:

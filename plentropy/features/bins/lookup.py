@@ -26,6 +26,8 @@ def position(layout: Layout) -> pl.Expr:
             lacks = is_missing(values, given)
             refuse = partial(_all_missing, layout=layout, given=given)
             return lacks.map_batches(refuse, pl.UInt32, is_elementwise=True) * missing
+        if layout.dtype == pl.Date:
+            values, given = values.cast(pl.Date), layout.dtype
         if layout.cuts is None:
             known = position_of_category(category_text(values, given), layout)
         else:
@@ -46,8 +48,6 @@ def position_of_category(texts: pl.Expr, layout: Layout) -> pl.Expr:
 
 def is_code(values: pl.Expr, dtype: pl.DataType, codes: Sequence[str]) -> pl.Expr:
     """Whether a number or date is one of these special codes."""
-    if isinstance(dtype, pl.Datetime):
-        values, dtype = values.cast(pl.Date), pl.Date()
     typed = typed_codes(codes, dtype).drop_nulls()
     return values.cast(typed.dtype).is_in(typed.implode())
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from plentropy._core.arrays import Floats, Ints
 from plentropy.features.bins.tallies import Tally
-from plentropy.measures.formulas import ENTROPY, TIE, TINY
+from plentropy.measures.formulas import ENTROPY, TIE, TINY, summed
 
 GRID = 256
+TRIFLE = 1e-11
 
 
 class Limits(NamedTuple):
@@ -65,13 +66,13 @@ def _best_on(grid: Ints, tally: Tally, limits: Limits, direction: int) -> Ints:
     weight = running - running[:, None]
     is_allowed = weight >= max(limits.least_weight * (1 - TIE), TINY)
     weight[~is_allowed] = 1.0
-    terms = sum(tally.criterion.term(each - each[:, None]) for each in totals)
+    terms = summed(tally.criterion.term(each - each[:, None]) for each in totals)
     costs = np.where(is_allowed, tally.criterion.cost(weight, terms), np.inf)
     if not is_allowed[0, -1]:
         return np.zeros(0, np.intp)
     # Each bin costs a trifle, so that a cut which tells nothing is not made.
-    scale = costs[0, -1] if tally.criterion is ENTROPY else tally.cells.squares.sum()
-    costs += TIE * (scale + TINY) + tally.weight[-1] * 1e-13 * (tally.criterion is ENTROPY)
+    scale = tally.weight[-1] if tally.criterion is ENTROPY else tally.cells.squares.sum()
+    costs += TRIFLE * scale + TINY
     rates = (totals[-1] - totals[-1][:, None]) / weight * direction
     steps = _Steps(rates if direction else None)
 

@@ -7,6 +7,7 @@ the convex hull of the running totals, so the rates of all the bins are monotone
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ class Cutter:
             tally.weight[start + 1 : stop] - tally.weight[start],
             tally.weight[stop] - tally.weight[start],
         )
-        costs = criterion.cost(weight, gained)
+        costs: Floats = criterion.cost(weight, gained)
         costs += criterion.cost(whole - weight, criterion.term(after - before).sum() - lost)
         if self._direction:
             followed = (total * (label == tally.labels - 1)).cumsum()
@@ -78,20 +79,33 @@ class Cutter:
     def _pays(self, start: int, cut: int, stop: int, whole: float) -> bool:
         tally, cuts = self._tally, np.array([start, cut, stop])
         weights, parts = np.diff(tally.weight[cuts]), tally.costs(cuts)
-        count = tally.rows[stop] - tally.rows[start]
+        weight, count = weights.sum(), tally.rows[stop] - tally.rows[start]
         rows, saved = count * self._price.evidence, whole - parts.sum()
         choice = max(math.log2(max(rows - 1, 1)), min(self._price.categories, count) - 1)
-        if tally.criterion is not ENTROPY:
-            squares = tally.cells.squares[tally.span(start, stop)].sum()
-            self._floor = self._floor or saved * LEAST_SAVING
-            if saved <= max(self._floor, TIE * squares):
-                return False
-            # Normal errors. A mean takes half of log n bits, and two of the rows go to the means.
-            kept = max(1 - saved / (squares + whole), TIE)
-            return -(rows - 2) / 2 * math.log2(kept) > choice + math.log2(max(rows, 1)) / 2
-        [classes] = tally.labels_between(cuts[::2]).tolist()
-        described = (
-            tally.labels_between(cuts) * parts / weights
-        ).sum() - classes * whole / weights.sum()
-        price = choice + math.log2(3**classes - 2) + described
-        return bool(classes > 1 and saved / weights.sum() * rows > price)
+        if tally.criterion is ENTROPY:
+            [classes] = tally.labels_between(cuts[::2]).tolist()
+            mixes = (tally.labels_between(cuts) * parts / weights).sum() - classes * whole / weight
+            price = choice + math.log2(3**classes - 2) + mixes
+            return bool(classes > 1 and saved / weight * rows > price)
+        squares = np.array(
+            [tally.cells.squares[tally.span(*side)].sum() for side in pairwise(cuts)]
+        )
+        self._floor = self._floor or saved * LEAST_SAVING
+        if saved <= max(self._floor, TIE * squares.sum()):
+            return False
+        # The second mean takes half of log n bits.
+        price = choice + math.log2(max(rows, 1)) / 2
+        return bool(_bits_a_row(weights, squares + parts, saved) * rows > price)
+
+
+def _bits_a_row(weights: Floats, errors: Floats, saved: float) -> float:
+    """What a cut tells of a number, from each side's weight and squared error.
+
+    This takes errors to be normal, with two guards against outliers: a side that varies more than
+    the whole is trusted less, as in Welch's test, and no cut tells more than its own entropy.
+    """
+    weight = weights.sum()
+    variances = np.maximum(errors / weights, max(errors.sum(), TIE * saved) / weight)
+    signal = saved * (1 / weights).sum() / (variances / weights).sum() / weight
+    own_bits = ENTROPY.cost(weight, ENTROPY.term(weights).sum()) / weight
+    return float(min(math.log2(1 + signal) / 2, own_bits))

@@ -91,8 +91,9 @@ def _of_categories(study: Study, name: str, counts: pl.DataFrame) -> Layout:
     kept = known.filter(pl.col("rows") >= KEPT_ROWS)["value"].head(KEPT_CATEGORIES)
     # In a column such as an identifier, most rows of any batch are new, and a list is of no use.
     mostly_new = known.filter(is_single)["weight"].sum() > known["weight"].sum() / 2
-    rare = [] if mostly_new else known["value"].filter(~known["value"].is_in(kept.implode())).sort()
-    return Layout(name, dtype, groups=[[category] for category in kept], rare=list(rare))
+    rest = known["value"].filter(~known["value"].is_in(kept.implode()))
+    rare = [] if mostly_new else rest.sort().to_list()
+    return Layout(name, dtype, groups=[[category] for category in kept], rare=rare)
 
 
 def _of_spans(study: Study, name: str, spans: Spans, bins: int) -> Layout:

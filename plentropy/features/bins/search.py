@@ -102,5 +102,5 @@ def _along_axis(tally: Tally) -> Floats:
         found = scores(axis)
         found -= found @ weights / weights.sum()
         axis = np.bincount(cells.label, cells.total * found[tally.place], tally.labels)
-        axis /= np.abs(axis).max() or 1
+        axis = axis / (np.abs(axis).max() or 1)
     return scores(axis)

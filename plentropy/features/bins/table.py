@@ -139,6 +139,8 @@ class Bins:
         from plentropy.features.bins.as_sql import bins_sql
 
         names = offered_columns(pl.Schema(dtypes_of(self)), features, None)
+        if not names:
+            raise OptionError("No feature is chosen. Name some, or leave features out.")
         answers = [self._answers(name, to).alias(f"{name}_{to}") for name in names]
         return bins_sql(layouts_of(self, names), answers, table, dialect, exact_names=exact_names)
 

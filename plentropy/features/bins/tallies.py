@@ -23,13 +23,13 @@ class Cells(NamedTuple):
 
     def take(self, chosen: Array) -> Cells:
         """Columns that are one array stay one, so unweighted rows cost a single copy."""
-        taken = {id(each): each for each in self}
-        taken = {key: each[chosen] if len(each) else each for key, each in taken.items()}
-        return Cells(*(taken[id(each)] for each in self))
+        columns: dict[int, Array] = {id(each): each for each in self}
+        taken = {key: each[chosen] if len(each) else each for key, each in columns.items()}
+        return Cells._make(taken[id(each)] for each in self)
 
 
 class Tally:
-    """The cells of each *place*: a value, or a category, in order. A *cut* k lies before place k."""
+    """The cells of each *place*, a value or a category, in order. *Cut* k lies before place k."""
 
     def __init__(self, keys: Array, cells: Cells, labels: int, criterion: Criterion) -> None:
         """`keys` say which place each of `cells` has: equal keys share one, and they rise."""
@@ -100,4 +100,4 @@ def _merged(place: Ints, cells: Cells, labels: int) -> tuple[Ints, Cells]:
     else:
         found, cell = np.unique(keys, return_inverse=True)
     sums = (np.bincount(cell, amounts) if len(amounts) else amounts for amounts in cells[1:])
-    return found // labels, Cells(found % labels, *sums)
+    return found // labels, Cells._make([found % labels, *sums])

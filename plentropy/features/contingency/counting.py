@@ -57,7 +57,7 @@ class Counter:
     def __init__(self, question: Question, schema: pl.Schema, groups: list[str]) -> None:
         self._columns, self._groups = question.columns(), groups
         self._tables: list[pl.DataFrame] = []
-        self._shared = [role for role in ("label", "given") if role in self._columns]
+        self._shared: list[str] = [role for role in ("label", "given") if role in self._columns]
         # A dictionary lasts only as long as some Series uses it.
         self._dictionaries = {
             place: pl.Series(dtype=dtype)

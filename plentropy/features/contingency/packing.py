@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import polars as pl
 
-JOINT_CELLS = 4_096
+JOINT_CELLS = 2_048
 ROWS_PER_JOINT_CELL = 16
 
 Name = TypeVar("Name")
