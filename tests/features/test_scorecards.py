@@ -198,7 +198,7 @@ def test_edges_and_groups_given_by_hand_are_kept():
             "day": ["2020-01-02"],
             "grade": ["B"],
         },
-        groups={"store": [[7, 9], [8]]},
+        groups={"store": [[10, 7], [8]]},
         ordered={"grade": list("ABC")},
         special={"grade": ["?"], "day": [dt.date(2020, 1, 6)]},
     )
@@ -207,7 +207,7 @@ def test_edges_and_groups_given_by_hand_are_kept():
         **{"share <= 0.1": 2, "share > 0.1": 4, "price <= 0.3": 2, "price > 0.3": 4},
         **{"day <= 2020-01-02": 2, "day > 2020-01-02 except 2020-01-06": 3, "day = 2020-01-06": 1},
         **{
-            "store in (7, 9)": 3,
+            "store in (7, 10)": 3,
             "store = 8": 1,
             "store is anything else": 1,
             "store is missing": 1,

@@ -97,7 +97,7 @@ class Layout:
         """The `feature` and the TESTS of each bin."""
         name, rows = self.name, [] if self.cuts is None else self._ranges(self.cuts)
         rows += [
-            {"condition": f"{name} {membership_in_words(group, self.dtype)}", "categories": group}
+            {"condition": f"{name} {self._membership(group)}", "categories": group}
             for group in map(list, self.members())
         ]
         if self.rare:
@@ -112,6 +112,10 @@ class Layout:
         """The special codes of a feature of ranges, in the unit of its cuts."""
         codes = typed_codes(self.specials, self.dtype)
         return (codes.to_physical() if self.dtype.is_temporal() else codes).to_list()
+
+    def _membership(self, group: list[str]) -> str:
+        listed = sorted(group, key=Decimal) if self.dtype.is_numeric() else group
+        return membership_in_words(listed, self.dtype)
 
     def _ranges(self, cuts: Sequence[Threshold]) -> list[dict[str, Any]]:
         name, rows = self.name, []
