@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from plentropy._core.arrays import Array
+from plentropy._core.columns import is_category, is_ordered
 from plentropy.predict.inputs import is_plain, unnamed
 
 Walk: TypeAlias = Callable[[], Array]
@@ -96,10 +97,11 @@ def _address(values: pl.Series) -> tuple[Hashable, object]:
         array = values.to_numpy()
         return (dtype, len(array), array.__array_interface__["data"]), array
     # Arrow has no integers of 128 bits, and an object equals no other.
-    if dtype in (pl.Int128, pl.UInt128):
+    if dtype in (pl.Int128, pl.UInt128) or not (is_ordered(dtype) or is_category(dtype)):
         return object(), None
     import pyarrow as pa
 
-    chunks = pa.chunked_array(unnamed(values).to_physical()).chunks
+    stored = unnamed(values) if dtype.is_decimal() else unnamed(values).to_physical()
+    chunks = pa.chunked_array(stored).chunks
     places = [(c.offset, len(c), *(each.address for each in c.buffers() if each)) for c in chunks]
     return (dtype, *places), chunks

@@ -33,7 +33,9 @@ from tests.predict.oracle import (
 
 
 def predicted(tree, values, name="x"):
-    return pl.DataFrame({name: values}).select(tree.predict()).to_series().to_list()
+    """Beside a second output, so that the two share a walk whatever the dtype."""
+    scored = pl.DataFrame({name: values}).select(tree.predict(), tree.node_id())
+    return scored["prediction"].to_list()
 
 
 @pytest.mark.parametrize("seed", range(18))
@@ -211,6 +213,7 @@ def test_a_column_without_values_is_missing_whatever_its_dtype(empty):
     [
         (cut("x", pl.Float64(), 0.5), ["0.1"]),
         (cut("x", pl.Float64(), 0.5), [True]),
+        (cut("x", pl.Float64(), 0.5), pl.Series([[1]], dtype=pl.List(pl.Int128))),
         (cut("x", pl.Date(), 5), [5]),
         (cut("x", UTC, 5), [dt.datetime(2020, 1, 1)]),
         (categories(pl.String(), ["007"], ["7"]), [7]),
