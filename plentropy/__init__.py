@@ -28,6 +28,8 @@ __all__ = [
     "PlentropyError",
     "Tree",
     "TreeFormatError",
+    "adjusted_gain",
+    "compare",
     "conditional_entropy",
     "conditional_mutual_information",
     "connect",
@@ -57,6 +59,7 @@ __all__ = [
     "plot_importances",
     "plot_pruning_path",
     "plot_ranking",
+    "plot_woe",
     "profile",
     "psi",
     "quantile_bins",
@@ -69,25 +72,28 @@ __all__ = [
 
 # Each name loads when first used, so that importing plentropy costs little more than Polars.
 _EXPORTS = {
-    "charts": "plot_coin plot_drift plot_importances plot_pruning_path plot_ranking",
-    "features.binning": "Bins quantile_bins",
-    "features.discretizing": "discretize",
-    "features.monitoring": "drift",
-    "features.ranking": "rank_features",
-    "features.selection": "select_features",
+    "charts": "plot_coin plot_drift plot_importances plot_pruning_path plot_ranking plot_woe",
+    "features.bins.quantiles": "quantile_bins",
+    "features.bins.table": "Bins",
+    "features.bins.supervised": "discretize",
+    "features.drift": "drift",
+    "features.rank": "rank_features",
+    "features.select": "select_features",
+    "comparing": "compare",
     "fitting": "fit split_query",
     "inspection": "connect inspection_sql",
     "measures.coding": "Code fixed_code huffman",
     "measures.distributions": ("cross_entropy entropy_of_counts js_divergence kl_divergence psi"),
     "measures.expressions": (
-        "conditional_entropy entropy gain_ratio gini gini_gain information_gain self_information"
+        "adjusted_gain conditional_entropy entropy gain_ratio gini gini_gain information_gain "
+        "self_information"
     ),
-    "measures.matrix": "mutual_information_matrix",
+    "features.matrix": "mutual_information_matrix",
     "measures.mutual": (
         "conditional_mutual_information joint_entropy mutual_information "
         "normalized_mutual_information"
     ),
-    "measures.profile": "profile",
+    "features.profile": "profile",
     "io.csv.options": "Csv",
     "scoring": "score",
     "sklearn": "from_sklearn",
@@ -102,12 +108,17 @@ if TYPE_CHECKING:
         plot_importances,
         plot_pruning_path,
         plot_ranking,
+        plot_woe,
     )
-    from plentropy.features.binning import Bins, quantile_bins
-    from plentropy.features.discretizing import discretize
-    from plentropy.features.monitoring import drift
-    from plentropy.features.ranking import rank_features
-    from plentropy.features.selection import select_features
+    from plentropy.comparing import compare
+    from plentropy.features.bins.quantiles import quantile_bins
+    from plentropy.features.bins.supervised import discretize
+    from plentropy.features.bins.table import Bins
+    from plentropy.features.drift import drift
+    from plentropy.features.matrix import mutual_information_matrix
+    from plentropy.features.profile import profile
+    from plentropy.features.rank import rank_features
+    from plentropy.features.select import select_features
     from plentropy.fitting import fit, split_query
     from plentropy.inspection import connect, inspection_sql
     from plentropy.io.csv.options import Csv
@@ -120,6 +131,7 @@ if TYPE_CHECKING:
         psi,
     )
     from plentropy.measures.expressions import (
+        adjusted_gain,
         conditional_entropy,
         entropy,
         gain_ratio,
@@ -128,14 +140,12 @@ if TYPE_CHECKING:
         information_gain,
         self_information,
     )
-    from plentropy.measures.matrix import mutual_information_matrix
     from plentropy.measures.mutual import (
         conditional_mutual_information,
         joint_entropy,
         mutual_information,
         normalized_mutual_information,
     )
-    from plentropy.measures.profile import profile
     from plentropy.scoring import score
     from plentropy.sklearn import from_sklearn
     from plentropy.tree import Tree, load

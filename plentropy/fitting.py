@@ -35,7 +35,9 @@ def fit(data: Data, target: str, options: Options) -> Tree:
     ('texture', 8)
     """
     if (options.validation is not None) != (options.prune in ("pre", "post")):
-        raise OptionError("validation= goes with prune='pre' or prune='post': give both or neither.")
+        raise OptionError(
+            "validation= goes with prune='pre' or prune='post': give both or neither."
+        )
     source = Source.of(data, target, options)
     if options.prune == "cv":
         from plentropy.revise.cross_validation import cross_validated
@@ -46,7 +48,11 @@ def fit(data: Data, target: str, options: Options) -> Tree:
         return Tree(keep_monotone(table))
     from plentropy.revise.validation import pruned_by_validation
 
-    return Tree(pruned_by_validation(table, options.validation, options.risk, top_down=options.prune == "pre"))
+    return Tree(
+        pruned_by_validation(
+            table, options.validation, options.risk, top_down=options.prune == "pre"
+        )
+    )
 
 
 @takes(SplitOptions)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
+from plentropy._core.roles import Names
 from plentropy.io.sources import Data
 from plentropy.nodes.labels import Costs, relabelled
 from plentropy.nodes.schema import NodeTable
@@ -97,15 +98,44 @@ class Tree(ScoringMethods, JudgingMethods, RevisingMethods):
 
     def to_sql(
         self,
-        table: str | Sequence[str],
+        table: str | Sequence[str] | None = None,
         *,
+        from_clause: str | None = None,
         nodes: str | Sequence[str] | None = None,
         probabilities: bool = False,
         node_id: bool = False,
         dialect: str = "duckdb",
+        not_null: Names | bool = False,
+        doubles: Names | bool = False,
+        exact_names: bool = False,
     ) -> str:
         """`SELECT *, ... AS prediction FROM table`: by CASE, or by joining the table `nodes`.
 
+        The query gives the answers of `predict`, or stops with an error.
+
+        Parameters
+        ----------
+        table
+            The name of the table to score, or a list of the name's parts.
+        from_clause
+            In place of `table`: the SQL that follows FROM, as written.
+        nodes
+            A DuckDB table from which the query reads the tree when it runs.
+        probabilities, node_id
+            Whether to add these outputs.
+        dialect
+            The database, such as "postgres", "snowflake" or "sqlite".
+        not_null
+            Columns that are never missing, or True for all. Their tests get shorter, and a
+            missing value stops the query.
+        doubles
+            Columns that the table holds as doubles, though training had integers, decimals or
+            Float32; or True for all. Without this, a NaN in such a column may stop the query.
+        exact_names
+            For PostgreSQL and Snowflake: the table was created with quoted names.
+
+        Examples
+        --------
         >>> import duckdb
         >>> duckdb.sql(stump.to_sql("melons")).pl()["prediction"][0]
         'yes'
@@ -115,10 +145,14 @@ class Tree(ScoringMethods, JudgingMethods, RevisingMethods):
         return to_sql(
             require_lone(self._table, "to_sql"),
             table,
+            from_clause=from_clause,
             nodes=nodes,
             probabilities=probabilities,
             node_id=node_id,
             dialect=dialect,
+            not_null=not_null,
+            doubles=doubles,
+            exact_names=exact_names,
         )
 
     def relabel(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from plentropy.cli.bins import bins_command
+from plentropy.cli.decide import compare, gains, importances, relabel
 from plentropy.cli.drift import drift
 from plentropy.cli.failures import ReportingGroup
 from plentropy.cli.fit import fit
@@ -18,7 +19,22 @@ from plentropy.cli.score import evaluate, score
 
 @click.group(
     cls=ReportingGroup,
-    commands=[profile, rank, bins_command, drift, fit, show, evaluate, score, sql, query],
+    commands=[
+        profile,
+        rank,
+        bins_command,
+        drift,
+        fit,
+        show,
+        evaluate,
+        gains,
+        importances,
+        relabel,
+        compare,
+        score,
+        sql,
+        query,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="plentropy")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plentropy._core.arrays import Flags, Floats
-from plentropy.grow.algorithms.cart import FEW_ROWS, TOKEN_PRICE, X, savings
+from plentropy.grow.algorithms.cart import FEW_ROWS, TOKEN_PRICE, savings
 from plentropy.grow.quantiles import Points, quantiles
 from plentropy.grow.targets import NodeStats, Target
 from plentropy.grow.targets.classes import Classes
@@ -16,13 +16,15 @@ from plentropy.nodes.model import Columns, answer_columns, lists_of
 from plentropy.nodes.pruning import complexities, error_risks
 from plentropy.nodes.schema import Header
 
-DOUBT = float(X.get("doubt", 6.0))
+DOUBT = 6.0
 """The saving, in bits, at which a child's answer moves halfway from its parent's to its own."""
 
 
 def is_shrunk(header: Header) -> bool:
     options = header.options
-    return options.get("algorithm") == "cart" and (options.get("prune") == "auto" or options.get("risk") == "log_loss")
+    return options.get("algorithm") == "cart" and (
+        options.get("prune") == "auto" or options.get("risk") == "log_loss"
+    )
 
 
 @dataclass
@@ -39,28 +41,65 @@ class Described:
     def answers(self, header: Header) -> Floats:
         """A node that no row reached answers as its parent."""
         links, stats = self.links, self.stats
-        answers, pull, depth = self.target.answers(stats), np.ones(len(links)), len(header.options.get("over") or ())
+        answers, pull, depth = (
+            self.target.answers(stats),
+            np.ones(len(links)),
+            len(header.options.get("over") or ()),
+        )
         if is_shrunk(header) and len(links) > 1:
             children = 1 + np.argsort(links.parent[1:], kind="stable")
-            splits, saved = savings(self.target, stats, links.parent[children], children)
-            doubt = np.where(links.inherited(stats.rows, depth) < FEW_ROWS, TOKEN_PRICE, DOUBT)[splits]
-            pull[splits] = np.where(links.depth[splits] < depth, 1.0, np.nan_to_num(saved / (saved + doubt)))
+            rows = links.inherited(stats.rows, depth)
+            splits, saved = savings(
+                self.target, stats, links.parent[children], children, rows[children]
+            )
+            doubt = np.where(rows[splits] < FEW_ROWS, TOKEN_PRICE, DOUBT)
+            pull[splits] = np.where(
+                links.depth[splits] < depth, 1.0, np.nan_to_num(saved / (saved + doubt))
+            )
         pull = np.where(stats.weight > 0, pull[links.parent], 0.0)[:, None]
         for level in links.levels[1:] if (pull[1:] < 1).any() else ():
             above = answers[links.parent[level]]
-            answers[level] = np.where(pull[level] == 1, answers[level], above + pull[level] * (answers[level] - above))
+            answers[level] = np.where(
+                pull[level] == 1, answers[level], above + pull[level] * (answers[level] - above)
+            )
         return answers
 
     def columns(self, header: Header, fixed: Flags) -> Columns:
         """The statistics and answers of the node table, in the units of the data."""
         target, stats, answers = self.target, self.stats, self.answers(header)
-        impurity = stats.cost / np.where(stats.weight > 0, stats.weight, 1.0) * target.cost_unit(self.target_scale)
-        columns: Columns = {"rows": stats.rows, "impurity": impurity, **answer_columns(answers * self.target_scale, header)}
+        impurity = (
+            stats.cost
+            / np.where(stats.weight > 0, stats.weight, 1.0)
+            * target.cost_unit(self.target_scale)
+        )
+        columns: Columns = {
+            "rows": stats.rows,
+            "impurity": impurity,
+            **answer_columns(answers * self.target_scale, header),
+        }
         if isinstance(target, Classes):
             totals = target.plain_totals(stats) / (self.weight_scale if target.has_weights else 1.0)
             columns |= {"weight": totals.sum(axis=1), "class_totals": lists_of(totals)}
-            return columns | {"complexity": complexities(self.links, error_risks(totals, header), fixed)}
+            return columns | {
+                "complexity": complexities(self.links, error_risks(totals, header), fixed)
+            }
         if self.points is not None:
-            columns["quantiles"] = lists_of(quantiles(self.points, stats, self.links, answers) * self.target_scale)
-        mean = np.where(stats.weight > 0, target.answers(stats)[:, 0], answers[:, 0]) * self.target_scale
-        return columns | {"weight": stats.weight / self.weight_scale, "mean": mean, "complexity": complexities(self.links, stats.cost, fixed)}
+            columns["quantiles"] = lists_of(
+                quantiles(
+                    self.points,
+                    stats,
+                    self.links,
+                    answers,
+                    len(header.options.get("features") or [0]),
+                )
+                * self.target_scale
+            )
+        mean = (
+            np.where(stats.weight > 0, target.answers(stats)[:, 0], answers[:, 0])
+            * self.target_scale
+        )
+        return columns | {
+            "weight": stats.weight / self.weight_scale,
+            "mean": mean,
+            "complexity": complexities(self.links, stats.cost, fixed),
+        }

@@ -19,10 +19,13 @@ _OPERATORS = pl.Series([AT_MOST, ABOVE, MISSING, KNOWN, EQUALS, AMONG, None])
 _MISSING, _EQUALS, _NONE = 2, 4, 6
 
 
-def tests(problem: Problem, splits: Splits, branch: Ints, share: Floats) -> dict[str, pl.Series | Array]:
+def tests(
+    problem: Problem, splits: Splits, branch: Ints, share: Floats, parent: Ints | None = None
+) -> dict[str, pl.Series | Array]:
     """For each child: the split that made it, its branch, and its share of the missing values.
 
-    A root has a blank split.
+    A root has a blank split. With each one's `parent`, a test on ordered categories lists only
+    those that can reach it.
     """
     plan, feature = problem.plan, splits.feature.copy()
     is_root, is_imposed = feature < 0, feature == len(plan.columns)
@@ -30,18 +33,38 @@ def tests(problem: Problem, splits: Splits, branch: Ints, share: Floats) -> dict
     is_cut = ~is_root & problem.ordered[feature] if len(problem.ordered) else ~is_root
     parts_missing = is_cut & (splits.bin == 0)
     is_cut &= ~parts_missing
-    graded = is_cut & np.isin(feature, [at for at in problem.dictionaries if at < len(plan.columns) and plan.has_labels(at)])
+    graded = is_cut & np.isin(
+        feature,
+        [at for at in problem.dictionaries if at < len(plan.columns) and plan.has_labels(at)],
+    )
     is_cut &= ~graded
 
-    child, code = _listed_codes(problem, splits, branch, right, graded, ~(is_root | is_imposed | is_cut | parts_missing | graded))
+    child, code = _listed_codes(
+        problem,
+        splits,
+        branch,
+        right,
+        parent,
+        graded,
+        ~(is_root | is_imposed | is_cut | parts_missing | graded),
+    )
     if plan.imposed and is_imposed.any():
         feature[is_imposed] = plan.imposed.position
         if plan.imposed.categories is None:
             is_cut |= is_imposed
         else:
-            child, code = (np.append(*pair) for pair in zip((child, code), _imposed_codes(problem, is_imposed, right), strict=True))
+            child, code = (
+                np.append(*pair)
+                for pair in zip(
+                    (child, code), _imposed_codes(problem, is_imposed, right), strict=True
+                )
+            )
     listed = np.bincount(child, minlength=len(feature))
-    operator = np.where(is_cut | parts_missing, right + 2 * parts_missing, np.where(listed, _EQUALS + (listed > 1), _MISSING))
+    operator = np.where(
+        is_cut | parts_missing,
+        right + 2 * parts_missing,
+        np.where(listed, _EQUALS + (listed > 1), _MISSING),
+    )
     operator[is_root] = _NONE
 
     used = np.unique(feature[~is_root]).tolist()
@@ -51,28 +74,53 @@ def tests(problem: Problem, splits: Splits, branch: Ints, share: Floats) -> dict
         "feature": pl.Series([*(plan.columns[at] for at in used), None], dtype=pl.String)[place],
         "feature_dtype": pl.Series([*texts.values(), None], dtype=pl.String)[place],
         "operator": _OPERATORS[operator],
-        "missing_share": pl.Series(np.where(is_root, np.nan, np.where(operator == _MISSING, 1.0, share)), nan_to_null=True),
+        "missing_share": pl.Series(
+            np.where(is_root, np.nan, np.where(operator == _MISSING, 1.0, share)), nan_to_null=True
+        ),
     }
     if len(child):
         columns["categories"] = _category_lists(problem, feature, child, code, listed)
     if is_cut.any():
-        columns |= _thresholds(problem, splits, feature, is_cut, is_imposed, columns["feature_dtype"])
+        columns |= _thresholds(
+            problem, splits, feature, is_cut, is_imposed, columns["feature_dtype"]
+        )
     return columns
 
 
-def _listed_codes(problem: Problem, splits: Splits, branch: Ints, right: Flags, graded: Flags, nominal: Flags) -> tuple[Ints, Ints]:
+def _listed_codes(
+    problem: Problem,
+    splits: Splits,
+    branch: Ints,
+    right: Flags,
+    parent: Ints | None,
+    graded: Flags,
+    nominal: Flags,
+) -> tuple[Ints, Ints]:
     """The codes that each child's test lists, as pairs."""
     is_subset = nominal & np.array([each is not None for each in splits.members.tolist()], bool)
-    single, subsets, cuts = np.flatnonzero(nominal & ~is_subset), np.flatnonzero(is_subset), np.flatnonzero(graded)
+    single, subsets, cuts = (
+        np.flatnonzero(nominal & ~is_subset),
+        np.flatnonzero(is_subset),
+        np.flatnonzero(graded),
+    )
     members = np.concatenate([np.zeros(0, np.intp), *splits.members[subsets]])
     owner = subsets.repeat([len(each) for each in splits.members[subsets]])
     own = (members & 1) == right[owner]
     # Ordered categories that the node lacks go to the nearer side.
-    last = (splits.lower[cuts] + splits.upper[cuts]) // 2
-    sizes = np.array([len(problem.dictionaries[at]) for at in splits.feature[cuts].tolist()], np.intp)
-    lengths = np.where(right[cuts], sizes - last, last)
+    middle, spans = (splits.lower + splits.upper) // 2, np.zeros((2, len(branch)), np.intp)
+    for at in cuts.tolist():
+        feature, above = splits.feature[at], -1 if parent is None else parent[at]
+        while (
+            parent is not None
+            and above >= 0
+            and not (graded[above] and splits.feature[above] == feature)
+        ):
+            above = parent[above]
+        first, last = (1, len(problem.dictionaries[feature])) if above < 0 else spans[:, above]
+        spans[:, at] = (middle[at] + 1, last) if right[at] else (first, middle[at])
+    lengths = spans[1, cuts] - spans[0, cuts] + 1
     child = np.concatenate([single, owner[own], cuts.repeat(lengths)])
-    code = np.concatenate([branch[single], members[own] >> 1, ranges(1 + last * right[cuts], lengths)])
+    code = np.concatenate([branch[single], members[own] >> 1, ranges(spans[0, cuts], lengths)])
     return child[code > 0], code[code > 0]
 
 
@@ -90,15 +138,26 @@ def _imposed_codes(problem: Problem, is_imposed: Flags, right: Flags) -> tuple[I
     return children[child], code + 1
 
 
-def _category_lists(problem: Problem, feature: Ints, child: Ints, code: Ints, listed: Ints) -> pl.Series:
+def _category_lists(
+    problem: Problem, feature: Ints, child: Ints, code: Ints, listed: Ints
+) -> pl.Series:
     used = np.unique(feature[listed > 0])
     labels = [problem.dictionaries[at].cast(pa.large_string()) for at in used.tolist()]
     place = bounds_of([len(each) for each in labels])[used.searchsorted(feature)[child]] + code - 1
     texts = pa.concat_arrays(labels).take(place[stable_order(child)])
-    return pl.Series(pa.LargeListArray.from_arrays(bounds_of(listed), texts, mask=pa.array(listed == 0)))
+    return pl.Series(
+        pa.LargeListArray.from_arrays(bounds_of(listed), texts, mask=pa.array(listed == 0))
+    )
 
 
-def _thresholds(problem: Problem, splits: Splits, feature: Ints, is_cut: Flags, is_imposed: Flags, texts: pl.Series | Array) -> dict[str, pl.Series]:
+def _thresholds(
+    problem: Problem,
+    splits: Splits,
+    feature: Ints,
+    is_cut: Flags,
+    is_imposed: Flags,
+    texts: pl.Series | Array,
+) -> dict[str, pl.Series]:
     plan, used = problem.plan, np.unique(feature[is_cut]).tolist()
     dtypes = {at: plan.tested_dtype(at) for at in used}
     values = {"feature_dtype": pl.Series(texts).scatter(np.flatnonzero(~is_cut), None)}
@@ -112,7 +171,14 @@ def _thresholds(problem: Problem, splits: Splits, feature: Ints, is_cut: Flags, 
             if isinstance(cut, float):
                 real[is_imposed] = cut
             else:
-                whole.scatter(np.flatnonzero(is_imposed), pl.Series([cut], dtype=pl.Int128).new_from_index(0, int(is_imposed.sum())))
+                whole.scatter(
+                    np.flatnonzero(is_imposed),
+                    pl.Series([cut], dtype=pl.Int128).new_from_index(0, int(is_imposed.sum())),
+                )
         values |= {f"{side} real": pl.Series(real), f"{side} whole": whole}
     by_text = {dtype_to_text(dtype): dtype for dtype in dtypes.values()}
-    return pl.DataFrame(values).select_seq(threshold_columns(by_text, shortest=problem.algorithm.rounds_thresholds)).to_dict()
+    return (
+        pl.DataFrame(values)
+        .select_seq(threshold_columns(by_text, shortest=problem.algorithm.rounds_thresholds))
+        .to_dict()
+    )

@@ -52,7 +52,11 @@ def grown(rows: Rows, report: Report) -> tuple[GrowingTree, Links]:
     plan = rows.problem.plan
     if plan.options.max_leaves is None:
         return tree, links
-    return tree.keeping(within_leaves(links, tree.stats.cost, plan.options.max_leaves, tree.places.fixed, len(plan.over)))
+    return tree.keeping(
+        within_leaves(
+            links, tree.stats.cost, plan.options.max_leaves, tree.places.fixed, len(plan.over)
+        )
+    )
 
 
 def write_table(problem: Problem, tree: GrowingTree, links: Links) -> NodeTable:
@@ -64,16 +68,21 @@ def write_table(problem: Problem, tree: GrowingTree, links: Links) -> NodeTable:
         # With none missing in training, a missing value follows the heavier side.
         is_left = np.append(True, links.parent[1:] != links.parent[:-1])
         heavier = np.where(is_left, share >= 0.5 - TIE / 2, share > 0.5 + TIE / 2)
-        share = np.where(made_by.missing > 0, made_by.missing_left == is_left, heavier).astype(float)
+        share = np.where(made_by.missing > 0, made_by.missing_left == is_left, heavier).astype(
+            float
+        )
     share[links.depth <= len(problem.plan.over)] = 0.0
-    columns = tests(problem, made_by, places.branch, share)
+    columns = tests(problem, made_by, places.branch, share, links.parent)
     feature = np.where(is_split, tree.splits.feature, -1)
     columns |= {
-        "gain": np.maximum(0.0, tree.splits.gain / stats.weight) * problem.target.cost_unit(problem.target_scale),
+        "gain": np.maximum(0.0, tree.splits.gain / stats.weight)
+        * problem.target.cost_unit(problem.target_scale),
         "split_missing": tree.splits.missing / stats.rows,
         "training_missing": np.append(problem.missing, 0.0)[feature] / problem.rows,
         "forced": places.fixed & (links.depth >= len(problem.plan.over)),
     }
     points = Points.joined(tree.points) if tree.points else None
-    described = Described(problem.target, links, stats, points, problem.weight_scale, problem.target_scale)
+    described = Described(
+        problem.target, links, stats, points, problem.weight_scale, problem.target_scale
+    )
     return to_table(links, columns | described.columns(header, places.fixed), header)

@@ -40,7 +40,10 @@ class EncodedRows(Rows):
         self.dataset, self.problem, self.store = dataset, dataset.problem, dataset.store
         self._at_root = dataset.fork() if dataset.is_ranked else dataset
         candidates = np.array(self.problem.candidates, np.intp)
-        is_ordered, is_narrow = self.problem.ordered[candidates], dataset.bins.sizes[candidates] <= self.problem.tuning.dense_categories
+        is_ordered, is_narrow = (
+            self.problem.ordered[candidates],
+            dataset.bins.sizes[candidates] <= self.problem.tuning.dense_categories,
+        )
         self.ordered, self.nominal = candidates[is_ordered], candidates[~is_ordered]
         self.wide = candidates[~is_ordered & ~is_narrow]
         if self.problem.target.has_quantiles:
@@ -54,13 +57,22 @@ class EncodedRows(Rows):
         return self._at_root
 
     def total(self, addresses: Ints, measure: Measure, centres: Floats | None) -> Array:
-        return reduce(add, self.store.map(counting.total, addresses, self.problem.target, measure, centres))
+        return reduce(
+            add, self.store.map(counting.total, addresses, self.problem.target, measure, centres)
+        )
 
     def route(self, tree: GrowingTree, nodes: Ints, kept: Ints, *, multiway: bool) -> Ints:
         ordered = self.problem.ordered[tree.splits.feature[nodes]]
         order = np.lexsort((tree.splits.feature[nodes], ~ordered))
         nodes = nodes[order]
-        arguments = nodes, tree.addresses(nodes), tree.splits[nodes], ordered[order], multiway, tree.addresses(kept)
+        arguments = (
+            nodes,
+            tree.addresses(nodes),
+            tree.splits[nodes],
+            ordered[order],
+            multiway,
+            tree.addresses(kept),
+        )
         return np.unique(np.concatenate(self.store.update(routing.route, *arguments)))
 
     def spread(self, lacking: Ints, children: Ints, shares: Floats) -> None:
@@ -74,7 +86,11 @@ class EncodedRows(Rows):
 
     def offers(self, tree: GrowingTree, nodes: Ints, contest: Contest) -> Offers:
         """Those of every lane that may win."""
-        addresses, bins, found = tree.addresses(nodes), self._resolutions(tree, nodes), [Offers.of(0)]
+        addresses, bins, found = (
+            tree.addresses(nodes),
+            self._resolutions(tree, nodes),
+            [Offers.of(0)],
+        )
         self.binned.next_wave()
         small, large = (bins == 0).nonzero()[0], bins.nonzero()[0]
         found += self._search_sparsely(contest, small, addresses[small], self.nominal)
@@ -93,16 +109,25 @@ class EncodedRows(Rows):
             # Siblings share their bins, as one is counted for the other.
             return self.binned.resolution(np.where(parent < 0, rows, tree.stats.rows[parent] * 0.7))
         tuning, features = problem.tuning, max(1, len(self.binned.features))
-        cells = self.binned.layout(tuning.least_bins).grid.bounds[-1] * max(2, problem.target.layers)
+        cells = self.binned.layout(tuning.least_bins).grid.bounds[-1] * max(
+            2, problem.target.layers
+        )
         large = rows >= tuning.sorted_rows * cells / (2 * tuning.least_bins * features)
         # Each search has a price for each wave, so a few nodes go with the others.
         if problem.algorithm.scans or rows[large].sum() * features < tuning.block_values / 8:
             return np.zeros(len(nodes), np.intp)
         bins = self.binned.resolution(rows[large].mean())
-        few = np.count_nonzero(~large) * self.binned.layout(int(bins)).grid.bounds[-1] * problem.target.layers < tuning.block_values / 16
+        few = (
+            np.count_nonzero(~large)
+            * self.binned.layout(int(bins)).grid.bounds[-1]
+            * problem.target.layers
+            < tuning.block_values / 16
+        )
         return bins * (large | few)
 
-    def _search_sparsely(self, contest: Contest, slots: Ints, addresses: Ints, features: Ints) -> list[Offers]:
+    def _search_sparsely(
+        self, contest: Contest, slots: Ints, addresses: Ints, features: Ints
+    ) -> list[Offers]:
         """Count by the categories that occur."""
         if not len(slots) or not len(features):
             return []
@@ -117,15 +142,23 @@ class EncodedRows(Rows):
 
         rows = np.full(len(features), contest.stats.rows[slots].sum())
         room = min(block, max(block // 4, rows.sum() / thread_count() + rows[0] / 2))
-        return [each for found in in_threads(search, [features[some] for some in batches(rows, room)]) for each in found]
+        return [
+            each
+            for found in in_threads(search, [features[some] for some in batches(rows, room)])
+            for each in found
+        ]
 
     def lower_thresholds(self, tree: GrowingTree, nodes: Ints) -> None:
         splits = tree.splits
         for at in np.intersect1d(splits.feature[nodes], self.ordered).tolist():
             own = nodes[splits.feature[nodes] == at]
             part = self._at_root.part
-            keys = self.dataset.bins.of(at).keys[1 + np.bincount(part.bins[at].take(part.entries.rows))[1:].nonzero()[0]]
-            splits.lower[own] = splits.upper[own] = lowered_keys(self.problem, at, splits.lower[own], splits.upper[own], keys)
+            keys = self.dataset.bins.of(at).keys[
+                1 + np.bincount(part.bins[at].take(part.entries.rows))[1:].nonzero()[0]
+            ]
+            splits.lower[own] = splits.upper[own] = lowered_keys(
+                self.problem, at, splits.lower[own], splits.upper[own], keys
+            )
 
     def sets_aside(self, tree: GrowingTree, nodes: Ints, levels_left: Array) -> Flags:
         rows = tree.stats.rows[nodes]
@@ -139,7 +172,12 @@ class EncodedRows(Rows):
         count = -(-rows.sum() // self.store.batch_rows // thread_count()) * thread_count()
         groups = _evenly(nodes, rows, int(count))
         work = partial(_grow_apart, self.problem, self.dataset.bins)
-        forests = self.store.gather(_taken, [tree.addresses(each) for each in groups], work, [tree.detached(each) for each in groups])
+        forests = self.store.gather(
+            _taken,
+            [tree.addresses(each) for each in groups],
+            work,
+            [tree.detached(each) for each in groups],
+        )
         for number, (group, forest) in enumerate(zip(groups, forests, strict=True), 1):
             tree.graft(group, forest)
             report("Finishing the smaller nodes", number, len(groups))
@@ -167,8 +205,12 @@ def _taken(part: Part, addresses: Ints) -> Part:
     return Part(values, part.bins.take(rows, axis=1), part.outcome.of(rows), own)
 
 
-def _grow_apart(problem: Problem, bins: BinTable, pieces: list[Part], forest: GrowingTree) -> GrowingTree:
-    addresses = np.concatenate([each.entries.addresses.repeat(each.entries.lengths) for each in pieces])
+def _grow_apart(
+    problem: Problem, bins: BinTable, pieces: list[Part], forest: GrowingTree
+) -> GrowingTree:
+    addresses = np.concatenate(
+        [each.entries.addresses.repeat(each.entries.lengths) for each in pieces]
+    )
     shares = Sample.joined([Sample(each.entries.rows, each.entries.shares) for each in pieces]).rows
     part = Part(
         {at: np.concatenate([each.values[at] for each in pieces]) for at in pieces[0].values},

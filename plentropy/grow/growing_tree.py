@@ -44,7 +44,18 @@ class Places(Record):
         length = len(parent)
         divided, fixed, paid = np.zeros((3, length), bool)
         recent = np.full((PATIENCE, length), np.inf)
-        return cls(parent, branch, depth, subtree, parent * 0, divided, fixed, paid, np.zeros(length), recent)
+        return cls(
+            parent,
+            branch,
+            depth,
+            subtree,
+            parent * 0,
+            divided,
+            fixed,
+            paid,
+            np.zeros(length),
+            recent,
+        )
 
 
 class _Growing(Generic[Held]):
@@ -87,7 +98,9 @@ class GrowingTree:
 
     def add_children(self, parent: Ints, branch: Ints, stats: NodeStats) -> Ints:
         self.places.divided[parent] = True
-        places = Places.of(parent, branch, self.places.depth[parent] + 1, self.places.subtree[parent])
+        places = Places.of(
+            parent, branch, self.places.depth[parent] + 1, self.places.subtree[parent]
+        )
         return self.extend(places, stats, Splits.of(len(parent)))
 
     def detached(self, nodes: Ints) -> GrowingTree:
@@ -115,7 +128,9 @@ class GrowingTree:
     def keeping(self, splits: Array | bool = True, root: int = 0) -> tuple[GrowingTree, Links]:
         """The nodes that the root reaches through `splits`, breadth first."""
         divided = self.places.divided & (splits | self.places.fixed)
-        order, links = breadth_first(self.places.parent, divided, np.array([root]), self.places.branch)
+        order, links = breadth_first(
+            self.places.parent, divided, np.array([root]), self.places.branch
+        )
         position = np.full(len(self), -1)
         position[order] = np.arange(len(order))
         places = self.places[order]

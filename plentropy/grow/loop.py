@@ -29,7 +29,9 @@ MOST_BEST_FIRST = 2_000
 def deepest(problem: Problem) -> float:
     options = problem.plan.options
     limits = [options.max_depth, options.max_leaves and options.max_leaves - 1]
-    return min((limit for limit in limits if limit is not None), default=math.inf) + len(problem.plan.over)
+    return min((limit for limit in limits if limit is not None), default=math.inf) + len(
+        problem.plan.over
+    )
 
 
 def start(rows: Rows) -> tuple[GrowingTree, Ints]:
@@ -47,7 +49,9 @@ def start(rows: Rows) -> tuple[GrowingTree, Ints]:
         offers = rows.search(tree, leaves, plan.imposed.position)
         tree.splits[nodes := leaves[offers.slot]] = offers
         others = np.setdiff1d(leaves, nodes)
-        children = np.append(others, _impose(rows, tree, nodes, None, others) if len(nodes) else nodes)
+        children = np.append(
+            others, _impose(rows, tree, nodes, None, others) if len(nodes) else nodes
+        )
     if len(children) == len(leaves):
         raise DataError(
             f"The forced split on {plan.features[plan.imposed.position]!r} leaves all the rows on one "
@@ -84,7 +88,9 @@ def grow(rows: Rows, tree: GrowingTree, leaves: Ints, report: Report = silent) -
         due = algorithm.is_due(tree, waiting)
         if best_first:
             # No split gains more than its node costs.
-            due &= _is_among_best(tree, waiting, tree.stats.cost[waiting], BREADTH * int(most) + SPARE_SPLITS)
+            due &= _is_among_best(
+                tree, waiting, tree.stats.cost[waiting], BREADTH * int(most) + SPARE_SPLITS
+            )
         nodes, waiting = np.sort(waiting[due]), waiting[~due]
         if not len(nodes):
             break
@@ -92,7 +98,11 @@ def grow(rows: Rows, tree: GrowingTree, leaves: Ints, report: Report = silent) -
         offers = rows.search(tree, nodes)
         tree.splits[searched := nodes[offers.slot]] = offers
         if best_first:
-            searched = searched[_is_among_best(tree, searched, tree.splits.gain[searched], BREADTH * int(most) + SPARE_SPLITS)]
+            searched = searched[
+                _is_among_best(
+                    tree, searched, tree.splits.gain[searched], BREADTH * int(most) + SPARE_SPLITS
+                )
+            ]
         if not len(searched):
             break
         if tree.places.depth[searched].max() >= MAX_DEPTH:
@@ -101,9 +111,16 @@ def grow(rows: Rows, tree: GrowingTree, leaves: Ints, report: Report = silent) -
         algorithm.record(tree, leaves)
     if problem.target.has_quantiles:
         places = tree.places
-        ends = np.setdiff1d(np.append(first, np.flatnonzero(places.parent >= 0)), np.append(aside, np.flatnonzero(places.divided)))
+        ends = np.setdiff1d(
+            np.append(first, np.flatnonzero(places.parent >= 0)),
+            np.append(aside, np.flatnonzero(places.divided)),
+        )
         stats = tree.stats[ends]
-        tree.points.append(Points.of(ends, stats, *merged(rows.cells(tree.addresses(ends), stats), len(ends) * CELLS)))
+        tree.points.append(
+            Points.of(
+                ends, stats, *merged(rows.cells(tree.addresses(ends), stats), len(ends) * CELLS)
+            )
+        )
     return aside
 
 
@@ -111,7 +128,10 @@ def _is_among_best(tree: GrowingTree, nodes: Ints, gain: np.ndarray, count: int)
     """Whether each gain would be among the `count` best splits found in its node's subtree."""
     found = np.flatnonzero((tree.splits.feature >= 0) & ~tree.places.fixed)
     found = found[np.lexsort((-tree.splits.gain[found], tree.places.subtree[found]))]
-    bounds, bar = run_bounds(tree.places.subtree[found]), np.full(tree.places.subtree.max() + 1, -np.inf)
+    bounds, bar = (
+        run_bounds(tree.places.subtree[found]),
+        np.full(tree.places.subtree.max() + 1, -np.inf),
+    )
     last = found[bounds[:-1][run_lengths(bounds) >= count] + count - 1]
     bar[tree.places.subtree[last]] = tree.splits.gain[last] * (1 - 1e-6)
     return gain >= bar[tree.places.subtree[nodes]]

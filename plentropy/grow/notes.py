@@ -23,17 +23,24 @@ FLAG_PURITY, FLAG_COVERAGE, FLAG_ROWS = 0.99, 0.5, 20
 def notes_on(problem: Problem, tree: GrowingTree, links: Links) -> list[str]:
     used = np.unique(tree.splits.feature[links.is_split]).tolist()
     if len(tree) == 1:
-        return [f"The tree is a single leaf: {_why_a_leaf(problem, tree)}.", *column_notes(problem, used)]
+        return [
+            f"The tree is a single leaf: {_why_a_leaf(problem, tree)}.",
+            *column_notes(problem, used),
+        ]
     notes = list(_leaks(problem, tree, links))
     if problem.plan.options.is_default_tree and problem.rows < FEW_ROWS:
-        notes.append(f"{problem.rows:,.0f} rows prove little: these splits describe them, and may not hold for others.")
+        notes.append(
+            f"{problem.rows:,.0f} rows prove little: these splits describe them, and may not hold for others."
+        )
     return [*notes, *tree.notes, *column_notes(problem, used)]
 
 
 def column_notes(problem: Problem, used: list[int]) -> Iterator[str]:
     """On columns that may not be what they were taken for."""
     plan, classes = problem.plan, problem.classes
-    is_open = plan.options.task is None and not plan.kinds.holds_categories(plan.target, plan.schema[plan.target])
+    is_open = plan.options.task is None and not plan.kinds.holds_categories(
+        plan.target, plan.schema[plan.target]
+    )
     if is_open and classes is not None and classes.dtype.is_integer() and len(classes) > 2:
         yield (
             f"The {len(classes)} whole numbers of {plan.target!r} were taken as classes. If they are "
@@ -43,7 +50,11 @@ def column_notes(problem: Problem, used: list[int]) -> Iterator[str]:
         yield f"{plan.columns[position]!r} looks like a row counter. Exclude it, unless the order of the rows means something."
     for position, name in enumerate(plan.features):
         texts = problem.dictionaries.get(position, ())
-        if plan.schema[name] == pl.String and len(texts) >= FEWEST_AMOUNTS and holds_numbers(pl.Series(texts)):
+        if (
+            plan.schema[name] == pl.String
+            and len(texts) >= FEWEST_AMOUNTS
+            and holds_numbers(pl.Series(texts))
+        ):
             yield f"{name!r} holds numbers as text, so it was read as categories. Cast it to a number."
 
 
@@ -67,7 +78,9 @@ def _leaks(problem: Problem, tree: GrowingTree, links: Links) -> Iterator[str]:
     elif problem.classes is not None and len(problem.classes) == 2:
         totals: Array = stats.amounts.T / (problem.class_weights or 1.0)
         rare = int(totals[0].argmin())
-        flagged = ends & (totals[:, rare] >= totals.sum(axis=1) * FLAG_PURITY) & (stats.rows >= FLAG_ROWS)
+        flagged = (
+            ends & (totals[:, rare] >= totals.sum(axis=1) * FLAG_PURITY) & (stats.rows >= FLAG_ROWS)
+        )
         if (covered := totals[flagged, rare].sum() / totals[0, rare]) >= FLAG_COVERAGE:
             yield f"{name!r} alone picks out {covered:.0%} of {problem.classes[rare]!r} and next to nothing else: a likely leak. {advice}"
 
@@ -82,12 +95,20 @@ def _why_a_leaf(problem: Problem, tree: GrowingTree) -> str:
         return "max_depth or max_leaves allows no split"
     if ((problem.distinct + (problem.missing > 0))[problem.candidates] <= 1).all():
         return "every feature is constant"
-    limits = [name for name in ("min_samples_leaf", "min_samples_split", "min_gain", "monotone", "max_leaves") if getattr(options, name)]
+    limits = [
+        name
+        for name in ("min_samples_leaf", "min_samples_split", "min_gain", "monotone", "max_leaves")
+        if getattr(options, name)
+    ]
     within = f" within {' and '.join(limits)}" if limits else ""
     if options.is_default_tree:
         return f"no split{within} does better than chance would (prune='none' splits regardless)"
     if tree.splits.feature[0] < 0:
-        return f"no split{within} is possible" if options.algorithm != "c45" else f"no split{within} passes C4.5's tests of gain and branch size"
+        return (
+            f"no split{within} is possible"
+            if options.algorithm != "c45"
+            else f"no split{within} passes C4.5's tests of gain and branch size"
+        )
     if options.algorithm == "c45":
         return f"splits were found, but none{within} lowers the errors enough to survive C4.5's pruning"
     return f"no useful split fits{within}"

@@ -20,11 +20,11 @@ from plentropy.nodes.links import Links
 from plentropy.nodes.schema import QUANTILE_LEVELS
 
 CELLS = 512
-BORROWED_ROWS = 8.0
-"""A node's quantiles count its parent's as this many rows: a leaf was chosen for being narrow."""
-import os
-
-X = dict(kv.split("=") for kv in os.environ.get("X", "").split(",") if kv)
+BORROWED_ROWS = 16.0
+"""A node's quantiles count its parent's as this many rows of its own."""
+ROWS_PER_BIT = 2.0
+"""A split was chosen for leaving its own rows close together, so new rows lie wider apart. Each
+bit that chose its feature adds this many rows' worth of variance."""
 
 
 @dataclass
@@ -49,7 +49,9 @@ def cells(slot: Ints, sample: Sample, stats: NodeStats) -> tuple[Ints, list[Floa
     return slot * CELLS + cell.astype(np.intp), [sample.mass, times(sample.mass, residual)]
 
 
-def quantiles(points: Points, stats: NodeStats, links: Links, answers: Floats) -> Floats:
+def quantiles(
+    points: Points, stats: NodeStats, links: Links, answers: Floats, features: int
+) -> Floats:
     """A row of `QUANTILE_LEVELS` for each node."""
     points = points[points.value.argsort()]
     node, rows = points.node.copy(), np.maximum(1.0, stats.weight * stats.evidence)
@@ -62,13 +64,25 @@ def quantiles(points: Points, stats: NodeStats, links: Links, answers: Floats) -
         through = (points.weight.take(at) / stats.weight.take(node.take(at))).cumsum()
         # The k-th of n values lies above a new one with probability k / (n + 1).
         rank = np.clip(np.outer(rows[nodes] + 1, QUANTILE_LEVELS), 1, rows[nodes, None])
-        ends = [(np.floor(rank) + step - 0.5) / rows[nodes, None] + np.arange(len(nodes))[:, None] for step in (0, 1)]
-        low, high = (value[np.minimum(through.searchsorted(end - 1e-9), bounds[1:, None] - 1)] for end in ends)
+        ends = [
+            (np.floor(rank) + step - 0.5) / rows[nodes, None] + np.arange(len(nodes))[:, None]
+            for step in (0, 1)
+        ]
+        low, high = (
+            value[np.minimum(through.searchsorted(end - 1e-9), bounds[1:, None] - 1)]
+            for end in ends
+        )
         own[nodes] = low + (high - low) * (rank % 1)
         node[at] = links.parent.take(node.take(at))
+    optimism = np.zeros(len(links))
     for nodes in links.levels[1:]:
         parent = links.parent[nodes]
-        trust = (rows[nodes] / (rows[nodes] + float(X.get("k", BORROWED_ROWS))) * (stats.weight[nodes] > 0))[:, None]
-        borrowed = own[parent] + (answers[nodes] - answers[parent]) * float(X.get("shift", 1))
+        trust = (rows[nodes] / (rows[nodes] + BORROWED_ROWS) * (stats.weight[nodes] > 0))[:, None]
+        borrowed = own[parent] + answers[nodes] - answers[parent]
         own[nodes] = borrowed + trust * (own[nodes] - borrowed)
-    return np.clip(own, points.value[0], points.value[-1])
+        optimism[nodes] = optimism[parent] + ROWS_PER_BIT * math.log2(features) / rows[parent]
+    return np.clip(
+        answers + (own - answers) * np.sqrt(1 + optimism)[:, None],
+        points.value[0],
+        points.value[-1],
+    )

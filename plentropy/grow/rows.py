@@ -54,7 +54,7 @@ class Rows(ABC):
     def ranked(self) -> Dataset:
         """All the rows at the root of a ranked dataset."""
 
-    def lower_thresholds(self, tree: GrowingTree, nodes: Ints) -> None:  # noqa: B027
+    def lower_thresholds(self, tree: GrowingTree, nodes: Ints) -> None:
         """Move each cut down to a value of the training set, as C4.5 does."""
 
     def sets_aside(self, tree: GrowingTree, nodes: Ints, levels_left: Array) -> Flags:
@@ -79,17 +79,27 @@ class Rows(ABC):
                 stats = self.describe(addresses)
         return tree.add_children(addresses // BRANCHES - 1, addresses % BRANCHES, stats)
 
-    def _place_missing(self, tree: GrowingTree, addresses: Ints, stats: NodeStats, lacks: Flags) -> Ints:
+    def _place_missing(
+        self, tree: GrowingTree, addresses: Ints, stats: NodeStats, lacks: Flags
+    ) -> Ints:
         children, known = addresses[~lacks], stats[~lacks]
         bounds = run_bounds(children // BRANCHES)
         if self.problem.algorithm.multiway:
-            shares = known.weight / np.add.reduceat(known.weight, bounds[:-1]).repeat(run_lengths(bounds))
+            shares = known.weight / np.add.reduceat(known.weight, bounds[:-1]).repeat(
+                run_lengths(bounds)
+            )
         else:
             # A forced two-way split: missing values join the side whose cost they raise least.
-            missing = stats[np.minimum(addresses.searchsorted(children - children % BRANCHES), len(addresses) - 1)]
+            missing = stats[
+                np.minimum(
+                    addresses.searchsorted(children - children % BRANCHES), len(addresses) - 1
+                )
+            ]
             rise = self.problem.target.rise(known, missing)
             chosen = np.lexsort((rise, children // BRANCHES))[bounds[:-1]]
             shares = np.isin(np.arange(len(children)), chosen).astype(float)
-            tree.splits.missing_left[children[chosen] // BRANCHES - 1] = children[chosen] % BRANCHES == 1
+            tree.splits.missing_left[children[chosen] // BRANCHES - 1] = (
+                children[chosen] % BRANCHES == 1
+            )
         self.spread(addresses[lacks], children[shares > C45_EPSILON], shares[shares > C45_EPSILON])
         return children

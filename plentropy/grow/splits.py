@@ -41,7 +41,9 @@ class Splits(Record):
     def of(cls, length: int, **given: Any) -> Self:
         """Fields that are not given are blank."""
         values = (given.get(name, _BLANK.get(name, 0)) for name in cls.__dataclass_fields__)
-        return cls(*[each if isinstance(each, np.ndarray) else np.full(length, each) for each in values])
+        return cls(
+            *[each if isinstance(each, np.ndarray) else np.full(length, each) for each in values]
+        )
 
 
 @dataclass

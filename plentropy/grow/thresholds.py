@@ -29,7 +29,9 @@ def values_of(problem: Problem, position: int, keys: Ints) -> pl.Series:
         return pl.Series(problem.dictionaries[position].take(np.maximum(0, keys - 1))).to_physical()
     if dtype.is_float():
         return pl.Series(floats_of(keys))
-    return pl.Series((keys ^ -(2**63)).view(np.uint64) if dtype == pl.UInt64 else keys).cast(pl.Int128)
+    return pl.Series((keys ^ -(2**63)).view(np.uint64) if dtype == pl.UInt64 else keys).cast(
+        pl.Int128
+    )
 
 
 def keys_for(problem: Problem, position: int, values: pl.Series) -> Ints:
@@ -37,7 +39,14 @@ def keys_for(problem: Problem, position: int, values: pl.Series) -> Ints:
     if values.dtype.is_float():
         return keys_of(values.to_numpy())
     if position in problem.dictionaries and not problem.plan.has_labels(position):
-        return pl.Series(problem.dictionaries[position]).to_physical().search_sorted(values).to_numpy().astype(np.intp) + 1
+        return (
+            pl.Series(problem.dictionaries[position])
+            .to_physical()
+            .search_sorted(values)
+            .to_numpy()
+            .astype(np.intp)
+            + 1
+        )
     return (values - values_of(problem, position, np.zeros(1, np.intp))).cast(pl.Int64).to_numpy()
 
 
@@ -51,7 +60,9 @@ def lowered_keys(problem: Problem, position: int, lower: Ints, upper: Ints, keys
     """Of the ascending `keys`, the last one that is not above each midpoint."""
     low, high, values = (values_of(problem, position, each) for each in (lower, upper, keys))
     middle = pl.select(midpoint(pl.lit(low), pl.lit(high), kind_of(low.dtype))).to_series()
-    return np.maximum(lower, keys[values.search_sorted(middle, "right").to_numpy().astype(np.intp) - 1])
+    return np.maximum(
+        lower, keys[values.search_sorted(middle, "right").to_numpy().astype(np.intp) - 1]
+    )
 
 
 def threshold_columns(dtypes: dict[str, pl.DataType], *, shortest: bool) -> list[pl.Expr]:
@@ -74,7 +85,11 @@ def threshold_columns(dtypes: dict[str, pl.DataType], *, shortest: bool) -> list
             double = numeral.cast(pl.Float64)
         elif dtype.is_integer() and not shortest:
             low, high = lower.cast(pl.Float64), upper.cast(pl.Float64)
-            double = pl.when((low.abs() < 2.0**51) & (high.abs() < 2.0**51)).then((low + high) / 2).otherwise(double)
+            double = (
+                pl.when((low.abs() < 2.0**51) & (high.abs() < 2.0**51))
+                .then((low + high) / 2)
+                .otherwise(double)
+            )
         doubles.insert(0, pl.when(own).then(double))
         numerals.insert(0, pl.when(own).then(numeral))
     return [pl.coalesce(doubles).alias("threshold"), pl.coalesce(numerals).alias("threshold_exact")]
@@ -99,8 +114,16 @@ def _real_threshold(lower: pl.Expr, upper: pl.Expr, dtype: pl.DataType, shortest
     elif dtype == pl.Float64:
         # Between 0.1 and 0.2 lies 0.15, not 0.15000000000000002.
         short = rounded(middle.abs().log10().floor() - 13)
-        tried.insert(0, pl.when(((short - middle).abs() <= 2.0 ** (middle.abs().log(2).floor() - 51)) & (short > lower)).then(short))
-    fitting = [pl.when(each.is_finite() & (lower <= each) & (each < upper)).then(each) for each in tried]
+        tried.insert(
+            0,
+            pl.when(
+                ((short - middle).abs() <= 2.0 ** (middle.abs().log(2).floor() - 51))
+                & (short > lower)
+            ).then(short),
+        )
+    fitting = [
+        pl.when(each.is_finite() & (lower <= each) & (each < upper)).then(each) for each in tried
+    ]
     threshold = pl.coalesce(*fitting, lower)
     return pl.when(threshold == 0).then(0.0).otherwise(threshold)  # Not −0.
 
@@ -115,7 +138,9 @@ def _round_whole(lower: pl.Expr, upper: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         digits = (upper - lower).cast(pl.String).str.len_bytes().clip(1, 38)
         steps = [pl.lit(10, pl.Int128).pow(digits), pl.lit(10, pl.Int128).pow(digits - 1)]
     multiples = [(middle + (step - 1) // 2) // step * step for step in steps]
-    return pl.coalesce(*(pl.when((lower <= each) & (each < upper)).then(each) for each in multiples), middle)
+    return pl.coalesce(
+        *(pl.when((lower <= each) & (each < upper)).then(each) for each in multiples), middle
+    )
 
 
 def _decimal_numeral(whole: pl.Expr, scale: int) -> pl.Expr:

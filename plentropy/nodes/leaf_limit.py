@@ -78,14 +78,19 @@ class _Knapsack:
             states[node] = own
         return states.get(0, (0, _NO_CHOICE))
 
-    def _shared(self, earlier: States, later: States, budget: float) -> tuple[States, tuple[int, Ints]]:
+    def _shared(
+        self, earlier: States, later: States, budget: float
+    ) -> tuple[States, tuple[int, Ints]]:
         """Add a child's states. Also return, for each new state, the leaves that the child adds."""
         first, (mine, theirs) = earlier[0] + later[0], (earlier[1], later[1])
         length = max(0, min(len(mine) + len(theirs) - 1, self.spare + 1 - first))
         if not (len(mine) and len(theirs) and length):
             return (first, _NO_CHOICE[:0]), (first, np.zeros(0, np.intp))
         if theirs is _NO_CHOICE:
-            return (first, mine if len(mine) == length else mine[:length]), (first, np.full(length, later[0]))
+            return (first, mine if len(mine) == length else mine[:length]), (
+                first,
+                np.full(length, later[0]),
+            )
         least, taken = np.full(length, math.inf), np.zeros(length, np.intp)
         # The loop runs over the shorter side. Of equal states, the later child takes the fewest.
         flipped = len(mine) < len(theirs)
@@ -104,7 +109,9 @@ class _Knapsack:
         for node, added in waiting:
             if node in self.taken and (added or self.fixed[node]):
                 splits[node] = True
-                for child, (first, taken) in reversed(list(enumerate(self.taken[node], self.first_child[node]))):
+                for child, (first, taken) in reversed(
+                    list(enumerate(self.taken[node], self.first_child[node]))
+                ):
                     waiting.append((child, int(taken[added - first])))
                     added -= waiting[-1][1]
         return splits

@@ -69,17 +69,23 @@ class Links:
         return profit
 
 
-def breadth_first(parent: Ints, splits: Flags, roots: Ints, branch: Array | None = None) -> tuple[Ints, Links]:
+def breadth_first(
+    parent: Ints, splits: Flags, roots: Ints, branch: Array | None = None
+) -> tuple[Ints, Links]:
     """The nodes that `roots` reach through `splits`, breadth first, and their links.
 
     The given nodes may lie in any order. Siblings keep theirs, or take that of `branch`.
     """
-    by_parent = np.argsort(parent, kind="stable") if branch is None else np.lexsort((branch, parent))
+    by_parent = (
+        np.argsort(parent, kind="stable") if branch is None else np.lexsort((branch, parent))
+    )
     counts = np.bincount(parent + 1, minlength=len(parent) + 1)
     first, branches = bounds_of(counts)[1:], counts[1:] * splits
     levels = [roots]
     while len(below := by_parent[ranges(first[levels[-1]], branches[levels[-1]])]):
         levels.append(below)
     order = np.concatenate(levels)
-    parents = np.concatenate([np.full(len(roots), -1), np.arange(len(order)).repeat(branches[order])])
+    parents = np.concatenate(
+        [np.full(len(roots), -1), np.arange(len(order)).repeat(branches[order])]
+    )
     return order, Links(parents, np.arange(len(levels)).repeat([len(level) for level in levels]))

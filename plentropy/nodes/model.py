@@ -31,7 +31,10 @@ def answer_columns(answers: Floats, header: Header) -> Columns:
     """`answers` has a row per node: a probability per class, or the one predicted number."""
     if header.classes is None:
         return {"prediction": answers[:, 0]}
-    return {"prediction": header.classes[labels_of(answers, header)], "probabilities": lists_of(answers)}
+    return {
+        "prediction": header.classes[labels_of(answers, header)],
+        "probabilities": lists_of(answers),
+    }
 
 
 def _schema(header: Header) -> pl.Schema:

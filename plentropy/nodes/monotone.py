@@ -29,12 +29,24 @@ MOST_EXACT = 2_000
 def keep_monotone(table: NodeTable) -> NodeTable:
     header, nodes = table.header, table.frame
     sign = -1 if header.positive == 0 else 1
-    directions = {name: sign * way for name, way in (header.options.get("monotone") or {}).items() if name in table.features}
+    directions = {
+        name: sign * way
+        for name, way in (header.options.get("monotone") or {}).items()
+        if name in table.features
+    }
     if not directions:
         return table
     links, tests = Links.of(nodes), dict(enumerate(conditions_of(table), 1))
-    values = np.array(nodes["prediction"].to_numpy() if header.classes is None else as_matrix(nodes["probabilities"])[:, -1])
-    orders, weight, before = header.options.get("ordered") or {}, nodes["weight"].to_numpy(), values.copy()
+    values = np.array(
+        nodes["prediction"].to_numpy()
+        if header.classes is None
+        else as_matrix(nodes["probabilities"])[:, -1]
+    )
+    orders, weight, before = (
+        header.options.get("ordered") or {},
+        nodes["weight"].to_numpy(),
+        values.copy(),
+    )
     constrains = nodes["split_feature"].is_in(list(directions)).fill_null(False).to_numpy()
     is_below = np.zeros(len(links), bool)
     for level in links.levels[1:]:
@@ -53,12 +65,19 @@ def keep_monotone(table: NodeTable) -> NodeTable:
     answers = values[:, None] if header.classes is None else np.column_stack([1 - values, values])
     moved = pl.Series(values != before)
     return NodeTable(
-        nodes.with_columns(pl.when(moved).then(pl.Series(new)).otherwise(name).alias(name) for name, new in answer_columns(answers, header).items())
+        nodes.with_columns(
+            pl.when(moved).then(pl.Series(new)).otherwise(name).alias(name)
+            for name, new in answer_columns(answers, header).items()
+        )
     )
 
 
 def _constraints(
-    subtree: Ints, links: Links, tests: Mapping[int, Condition], directions: Mapping[str, int], orders: Mapping[str, list[str]]
+    subtree: Ints,
+    links: Links,
+    tests: Mapping[int, Condition],
+    directions: Mapping[str, int],
+    orders: Mapping[str, list[str]],
 ) -> tuple[Ints, Ints, Ints]:
     """The nodes where rows can stop, and the pairs among them whose answers must be in order."""
     path = [int(subtree[0])]
@@ -80,7 +99,10 @@ def _constraints(
         for at in own:
             regions[feature][parents[at]] &= ~passes[at]
         stops &= regions[feature].any(axis=1)
-    apart = {feature: (each := region[stops].astype(np.float32)) @ each.T == 0 for feature, region in regions.items()}
+    apart = {
+        feature: (each := region[stops].astype(np.float32)) @ each.T == 0
+        for feature, region in regions.items()
+    }
     differ_once, pairs = sum(each.astype(np.uint16) for each in apart.values()) == 1, []
     for feature in directions.keys() & regions.keys():
         known = regions[feature][stops, 2:]
@@ -101,9 +123,18 @@ def _atoms(tests: Mapping[int, Condition], order: list[str] | None) -> dict[int,
     passes = {}
     for at, test in tests.items():
         if listed:
-            known = [test.operator == KNOWN, *(test.operator == KNOWN or at in kind for kind in kinds)]
+            known = [
+                test.operator == KNOWN,
+                *(test.operator == KNOWN or at in kind for kind in kinds),
+            ]
         elif test.operator in (AT_MOST, ABOVE):
-            known = [False, *((np.arange(len(cuts) + 1) <= cuts.index(test.threshold)) == (test.operator == AT_MOST))]  # type: ignore[arg-type]
+            known = [
+                False,
+                *(
+                    (np.arange(len(cuts) + 1) <= cuts.index(test.threshold))
+                    == (test.operator == AT_MOST)
+                ),
+            ]  # type: ignore[arg-type]
         else:
             known = [False, *[test.operator != MISSING] * (len(cuts) + 1)]
         passes[at] = np.array([test.missing_share == 1, *known])
@@ -117,7 +148,9 @@ def isotonic(values: Floats, weight: Floats, lower: Ints, upper: Ints) -> Floats
         if (values[low] <= values[high]).all():
             continue
         mean = np.average(values[members], weights=weight[members])
-        excess = dict(zip(members.tolist(), (weight * (values - mean))[members].tolist(), strict=True))
+        excess = dict(
+            zip(members.tolist(), (weight * (values - mean))[members].tolist(), strict=True)
+        )
         is_upper = np.zeros(len(values), bool)
         is_upper[_heaviest_upper_set(excess, low.tolist(), high.tolist())] = True
         if is_upper[members].all() or not is_upper.any():
@@ -162,7 +195,13 @@ def _heaviest_upper_set(excess: dict[int, float], lower: list[int], upper: list[
     return list(stuck)
 
 
-def _confine(subtree: Ints, links: Links, tests: Mapping[int, Condition], directions: Mapping[str, int], values: Floats) -> None:
+def _confine(
+    subtree: Ints,
+    links: Links,
+    tests: Mapping[int, Condition],
+    directions: Mapping[str, int],
+    values: Floats,
+) -> None:
     """A monotone split parts the range of answers in two, and each side keeps to its own."""
     limits, children = {int(subtree[0]): (-math.inf, math.inf)}, defaultdict(list)
     for node in subtree[1:].tolist():

@@ -24,10 +24,17 @@ def condition_words(dtypes: Iterable[str], saw_missing: pl.Expr, *, lists: bool 
         for text in dict.fromkeys(dtypes)
         if (dtype := dtype_from_text(text)).is_numeric() or dtype.is_temporal()
     ]
-    operand = pl.coalesce(*([_category_words()] if lists else []), *operands, pl.lit(None, pl.String))
+    operand = pl.coalesce(
+        *([_category_words()] if lists else []), *operands, pl.lit(None, pl.String)
+    )
     also = saw_missing & (pl.col("missing_share") == 1) & ~_operator.is_in([MISSING, KNOWN])
     words = pl.concat_str(
-        _feature, _operator, operand, pl.when(also).then(pl.lit("or missing")), separator=" ", ignore_nulls=True
+        _feature,
+        _operator,
+        operand,
+        pl.when(also).then(pl.lit("or missing")),
+        separator=" ",
+        ignore_nulls=True,
     )
     return pl.when(_operator.is_not_null()).then(words).alias("condition")
 
@@ -35,7 +42,9 @@ def condition_words(dtypes: Iterable[str], saw_missing: pl.Expr, *, lists: bool 
 def _category_words() -> pl.Expr:
     shown, count = _categories.list.head(LISTED_CATEGORIES), _categories.list.len()
     quoted = shown.list.eval("'" + pl.element().str.replace_all("'", "''", literal=True) + "'")
-    listed = pl.when(pl.col("feature_dtype") == "String").then(quoted).otherwise(shown).list.join(", ")
+    listed = (
+        pl.when(pl.col("feature_dtype") == "String").then(quoted).otherwise(shown).list.join(", ")
+    )
     more = (count.cast(pl.Int64) - LISTED_CATEGORIES).cast(pl.String)
     more = more.str.reverse().str.replace_all(r"(\d{3})\B", "$1,").str.reverse()
     return (
@@ -59,8 +68,12 @@ def _threshold_words(dtype: pl.DataType) -> pl.Expr:
         return pl.when(single.cast(pl.Float64) == threshold).then(short).otherwise(double)
     if dtype.is_float():
         return double
-    whole = pl.coalesce(numeral.cast(pl.Int128, strict=False), threshold.floor().cast(pl.Int128, strict=False))
-    words = [_moment_words(whole.cast(pl.Int64, strict=False), dtype)] if dtype.is_temporal() else []
+    whole = pl.coalesce(
+        numeral.cast(pl.Int128, strict=False), threshold.floor().cast(pl.Int128, strict=False)
+    )
+    words = (
+        [_moment_words(whole.cast(pl.Int64, strict=False), dtype)] if dtype.is_temporal() else []
+    )
     return pl.coalesce(*words, whole.cast(pl.String), double)
 
 
@@ -70,7 +83,9 @@ def _moment_words(count: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if isinstance(dtype, pl.Duration):
         return moment.dt.to_string("polars")
     if not isinstance(dtype, pl.Time):
-        year = (moment.dt.replace_time_zone(None) if getattr(dtype, "time_zone", None) else moment).dt.year()
+        year = (
+            moment.dt.replace_time_zone(None) if getattr(dtype, "time_zone", None) else moment
+        ).dt.year()
         moment = pl.when(year.is_between(1, 9_999)).then(moment)
     if isinstance(dtype, pl.Date):
         return moment.dt.to_string("%Y-%m-%d")

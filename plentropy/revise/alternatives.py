@@ -11,7 +11,6 @@ from plentropy._core.arrays import Array, Ints
 from plentropy._core.columns import column
 from plentropy._core.roles import class_names
 from plentropy.errors import DataError
-from plentropy.grow.answers import Described
 from plentropy.grow.branches import tests
 from plentropy.grow.dataset.entries import BRANCHES, Entries
 from plentropy.grow.dataset.reading import batch_of, selection, usable
@@ -40,19 +39,29 @@ class Rematch:
         positions = np.array([position_of_node(table, node) for node in node_ids], np.intp)
         source = source_for(table, data)
         self.table, plan = table, source.plan
-        frame = source.frame.select(map(column, dict.fromkeys([*plan.inputs, *table.features]))).collect()
-        read, _ = usable(selection(frame.lazy(), plan, from_files=False).collect().with_row_index("row"), plan)
+        frame = source.frame.select(
+            map(column, dict.fromkeys([*plan.inputs, *table.features]))
+        ).collect()
+        read, _ = usable(
+            selection(frame.lazy(), plan, from_files=False).collect().with_row_index("row"), plan
+        )
         self.dataset = dataset = in_memory(batch_of(read.drop("row"), plan), plan, ranks=True)
         self.problem = dataset.problem
-        entries = _entries(parent_array(table.frame), positions, *end_positions(table, frame[read["row"]]))
+        entries = _entries(
+            parent_array(table.frame), positions, *end_positions(table, frame[read["row"]])
+        )
         self.positions, count = positions[entries.addresses], len(entries.addresses)
         entries.addresses = nodes = np.arange(count)
         dataset.part.entries = entries
         self.problem.whole_rows &= entries.shares is None
         rows = EncodedRows(dataset.fork())
-        self.tree = GrowingTree(Places.of(np.full(count, -1), nodes, nodes * 0, nodes), rows.describe(nodes))
+        self.tree = GrowingTree(
+            Places.of(np.full(count, -1), nodes, nodes * 0, nodes), rows.describe(nodes)
+        )
         contest = Contest(self.problem, self.tree.stats, hears_all=True)
-        self.offers, self.score, self.winners = contest.judged(rows.offers(self.tree, nodes, contest))
+        self.offers, self.score, self.winners = contest.judged(
+            rows.offers(self.tree, nodes, contest)
+        )
         take_members(self.offers)
 
     def ranking(self) -> pl.DataFrame:
@@ -61,26 +70,57 @@ class Rematch:
         multiway, is_ordered = problem.algorithm.multiway, problem.ordered[offers.feature]
         splits = offers[:]
         splits.feature = np.where(is_ordered | (not multiway), offers.feature, -1)
-        left = pl.DataFrame(tests(problem, splits, np.full(len(offers), int(multiway)), offers.missing_left * float(not multiway)))
-        blank = {"threshold": pl.Float64(), "threshold_exact": pl.String(), "categories": pl.List(pl.String)}
+        left = pl.DataFrame(
+            tests(
+                problem,
+                splits,
+                np.full(len(offers), int(multiway)),
+                offers.missing_left * float(not multiway),
+            )
+        )
+        blank = {
+            "threshold": pl.Float64(),
+            "threshold_exact": pl.String(),
+            "categories": pl.List(pl.String),
+        }
         frame = left.with_columns(
             *(pl.lit(None, dtype).alias(name) for name, dtype in blank.items() if name not in left),
-            *(pl.Series(name, getattr(offers, name)) for name in ("feature", "gain", "missing", "branch_terms")),
+            *(
+                pl.Series(name, getattr(offers, name))
+                for name in ("feature", "gain", "missing", "branch_terms")
+            ),
             node=pl.Series(offers.slot, dtype=pl.Int32),
             weight=self.tree.stats.weight[offers.slot],
             score=self.score,
             chosen=np.isin(np.arange(len(offers)), self.winners),
         )
-        ranked = ranking(frame.lazy(), problem.plan, problem.algorithm, problem.target_scale, len(self.positions)).collect()
-        return ranked.select(self.table.frame["node_id"][self.positions][ranked["node"]], *RANKING, "node", "position")
+        ranked = ranking(
+            frame.lazy(), problem.plan, problem.algorithm, problem.target_scale, len(self.positions)
+        ).collect()
+        return ranked.select(
+            self.table.frame["node_id"][self.positions][ranked["node"]],
+            *RANKING,
+            "node",
+            "position",
+        )
 
     def figures(self, stats: NodeStats) -> dict[str, pl.Series | Array]:
         problem, classes = self.problem, self.problem.classes
         impurity = stats.cost / stats.weight * problem.target.cost_unit(problem.target_scale)
         if classes is None:
-            return {"rows": stats.rows, "mean": problem.target.answers(stats)[:, 0] * problem.target_scale, "impurity": impurity}
-        counts = problem.target.plain_totals(stats) / (problem.weight_scale if problem.target.has_weights else 1.0)  # type: ignore[attr-defined]
-        return {"rows": stats.rows, "counts": pl.DataFrame(counts, class_names(classes), orient="row").to_struct(), "impurity": impurity}
+            return {
+                "rows": stats.rows,
+                "mean": problem.target.answers(stats)[:, 0] * problem.target_scale,
+                "impurity": impurity,
+            }
+        counts = problem.target.plain_totals(stats) / (
+            problem.weight_scale if problem.target.has_weights else 1.0
+        )  # type: ignore[attr-defined]
+        return {
+            "rows": stats.rows,
+            "counts": pl.DataFrame(counts, class_names(classes), orient="row").to_struct(),
+            "impurity": impurity,
+        }
 
     @np.errstate(all="ignore")
     def branches(self, feature: int) -> pl.DataFrame:
@@ -89,16 +129,35 @@ class Rematch:
         rows, multiway = EncodedRows(self.dataset.fork()), self.problem.algorithm.multiway
         tree.splits[offers.slot] = offers
         addresses = rows.route(tree, offers.slot, offers.slot[:0], multiway=multiway)
-        node, branch, stats = addresses // BRANCHES - 1, addresses % BRANCHES, rows.describe(addresses)
+        node, branch, stats = (
+            addresses // BRANCHES - 1,
+            addresses % BRANCHES,
+            rows.describe(addresses),
+        )
         splits: Splits = tree.splits[node]
         splits.bin *= (branch > 0) | (not multiway)
-        own = pl.DataFrame(tests(self.problem, splits, branch, (splits.missing_left == (branch == 0)) * float(not multiway)))
-        blank = {"threshold": pl.Float64(), "threshold_exact": pl.String(), "categories": pl.List(pl.String)}
-        own = own.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in blank.items() if name not in own)
+        own = pl.DataFrame(
+            tests(
+                self.problem,
+                splits,
+                branch,
+                (splits.missing_left == (branch == 0)) * float(not multiway),
+            )
+        )
+        blank = {
+            "threshold": pl.Float64(),
+            "threshold_exact": pl.String(),
+            "categories": pl.List(pl.String),
+        }
+        own = own.with_columns(
+            pl.lit(None, dtype).alias(name) for name, dtype in blank.items() if name not in own
+        )
         return own.select(
             pl.Series("node", node, pl.Int32),
             pl.lit(feature, pl.Int64).alias("position"),
-            condition_words(own["feature_dtype"], pl.lit(pl.Series(splits.missing > 0))).alias("branch"),
+            condition_words(own["feature_dtype"], pl.lit(pl.Series(splits.missing > 0))).alias(
+                "branch"
+            ),
             pl.Series("share", stats.weight / tree.stats.weight[node]),
             *(pl.Series(name, values) for name, values in self.figures(stats).items()),
         )
@@ -132,19 +191,45 @@ def alternatives(table: NodeTable, data: Data, node: int) -> pl.DataFrame:
 def steps(table: NodeTable, data: Data, node: int | None) -> pl.DataFrame:
     """A row for each branch of each feature's best split, at one node or at every split."""
     nodes = table.frame
-    rematch = Rematch(table, data, [node] if node is not None else nodes.filter(~pl.col("is_leaf") | (pl.row_index() == 0))["node_id"].to_list())
+    rematch = Rematch(
+        table,
+        data,
+        [node]
+        if node is not None
+        else nodes.filter(~pl.col("is_leaf") | (pl.row_index() == 0))["node_id"].to_list(),
+    )
     if not len(rematch.offers):
-        raise DataError("No feature can split the rows that reach these nodes, so there are no steps.")
-    branches = pl.concat([rematch.branches(feature) for feature in np.unique(rematch.offers.feature).tolist()])
-    whole = pl.DataFrame({f"node_{name}": values for name, values in rematch.figures(rematch.tree.stats).items()})
-    whole = whole.with_columns(rule=node_rules(table)[rematch.positions], split=nodes["split_feature"][rematch.positions], node=pl.row_index().cast(pl.Int32))
+        raise DataError(
+            "No feature can split the rows that reach these nodes, so there are no steps."
+        )
+    branches = pl.concat(
+        [rematch.branches(feature) for feature in np.unique(rematch.offers.feature).tolist()]
+    )
+    whole = pl.DataFrame(
+        {f"node_{name}": values for name, values in rematch.figures(rematch.tree.stats).items()}
+    )
+    whole = whole.with_columns(
+        rule=node_rules(table)[rematch.positions],
+        split=nodes["split_feature"][rematch.positions],
+        node=pl.row_index().cast(pl.Int32),
+    )
     return (
         rematch.ranking()
         .join(whole, on="node")
         .join(branches, on=["node", "position"])
         .sort("node", "position", maintain_order=True)
         .select(
-            "node_id", "rule", pl.col("^node_(rows|counts|mean|impurity)$"), "feature", "branch", "rows", "share",
-            pl.col("^(counts|mean|impurity)$"), "gain", "gain_ratio", "score", chosen=pl.col("feature").eq_missing(pl.col("split")),
+            "node_id",
+            "rule",
+            pl.col("^node_(rows|counts|mean|impurity)$"),
+            "feature",
+            "branch",
+            "rows",
+            "share",
+            pl.col("^(counts|mean|impurity)$"),
+            "gain",
+            "gain_ratio",
+            "score",
+            chosen=pl.col("feature").eq_missing(pl.col("split")),
         )
     )

@@ -37,7 +37,9 @@ def cross_validated(source: Source) -> NodeTable:
     datasets = [dataset.fork(), *(dataset.restricted(1 - each / counts) for each in held)]
     # C4.5 calls Polars for its thresholds.
     trees = in_threads(grow, datasets, worthwhile=options.algorithm != "c45")
-    table, *folds = (write_table(own.problem, *tree) for own, tree in zip(datasets, trees, strict=True))
+    table, *folds = (
+        write_table(own.problem, *tree) for own, tree in zip(datasets, trees, strict=True)
+    )
 
     risk = str(options.risk)
     measure = "impurity" if risk == "log_loss" else "errors"
@@ -45,14 +47,21 @@ def cross_validated(source: Source) -> NodeTable:
     # Each tree of the path is tried at the geometric middle of the range in which it is best.
     trials = np.append(np.sqrt(steps[:-1] * steps[1:]), math.inf)
     rows = LabelledRows(table, frame, inherited=("weight", "count"), columns=plan.columns).whole()
-    visits = [Visits(fold, [_share_of(rows, each / counts)]) for fold, each in zip(folds, held, strict=True)]
+    visits = [
+        Visits(fold, [_share_of(rows, each / counts)])
+        for fold, each in zip(folds, held, strict=True)
+    ]
     lasting = [_complexities(fold, measure) for fold in folds]
     risks = sum(_held_out_risks(*pair, risk, trials) for pair in zip(visits, lasting, strict=True))
     allowed = np.min(risks) * (1 + TIE)
     if options.one_se:
         allowed += _standard_error(visits, lasting, risk, trials[np.argmin(risks)])
     chosen = steps[risks <= allowed].max()
-    return with_splits(table, _complexities(table, measure) > chosen * (1 + TIE), "no split lowers the cross-validated risk")
+    return with_splits(
+        table,
+        _complexities(table, measure) > chosen * (1 + TIE),
+        "no split lowers the cross-validated risk",
+    )
 
 
 def _in_fixed_order(source: Source) -> pl.DataFrame:
@@ -61,11 +70,22 @@ def _in_fixed_order(source: Source) -> pl.DataFrame:
     The target sorts first, which gives every fold its share of each class.
     """
     plan, options = source.plan, source.plan.options
-    names = dict.fromkeys([plan.target, *plan.columns, *filter(None, [options.weight, options.count, options.exposure])])
+    names = dict.fromkeys(
+        [
+            plan.target,
+            *plan.columns,
+            *filter(None, [options.weight, options.count, options.exposure]),
+        ]
+    )
     frame = source.frame.select(map(column, names)).head(source.capacity + 1).collect()
     if frame.height > source.capacity:
         raise source.too_large("prune='cv'")
-    return frame.sort(as_category(column(name)) if is_category(plan.schema[name]) else nan_as_null(column(name), plan.schema[name]) for name in names)
+    return frame.sort(
+        as_category(column(name))
+        if is_category(plan.schema[name])
+        else nan_as_null(column(name), plan.schema[name])
+        for name in names
+    )
 
 
 def _dealt(counts: Floats, fold: int, folds: int) -> Floats:
@@ -77,7 +97,14 @@ def _dealt(counts: Floats, fold: int, folds: int) -> Floats:
 def _share_of(rows: Labelled, share: Floats) -> Labelled:
     at = share.nonzero()[0]
     exposure = None if rows.exposure is None else rows.exposure[at]
-    return Labelled(rows.features[at], rows.target[at], (rows.rows * share)[at], (rows.weight * share)[at], exposure, rows.group[at])
+    return Labelled(
+        rows.features[at],
+        rows.target[at],
+        (rows.rows * share)[at],
+        (rows.weight * share)[at],
+        exposure,
+        rows.group[at],
+    )
 
 
 def _complexities(table: NodeTable, measure: str) -> Floats:
@@ -89,7 +116,9 @@ def _held_out_risks(visits: Visits, complexity: Floats, risk: str, trials: Float
     as_leaf, saved = visits.saved(risk)
     unit = visits.target.cost_unit(visits.scales[1])
     # A split that lasts to some trial changes the risk of that trial and of all before it.
-    lasts = np.where(complexity == math.inf, len(trials), trials.searchsorted(complexity / (1 + TIE)))
+    lasts = np.where(
+        complexity == math.inf, len(trials), trials.searchsorted(complexity / (1 + TIE))
+    )
     return (as_leaf[0] - np.bincount(lasts, saved, len(trials) + 1)[:0:-1].cumsum()[::-1]) * unit  # type: ignore[no-any-return]
 
 
@@ -100,10 +129,22 @@ def _standard_error(folds: list[Visits], lasting: list[Floats], risk: str, trial
         links, answering = visits.links, np.arange(len(complexity))
         for level in links.levels[1:]:
             parent = links.parent[level]
-            answering[level] = np.where(complexity[parent] > min(trial, 1.0) * (1 + TIE), answering[level], answering[parent])
+            answering[level] = np.where(
+                complexity[parent] > min(trial, 1.0) * (1 + TIE),
+                answering[level],
+                answering[parent],
+            )
         [(_, _, node, sample)] = visits.stops()
         target, each = visits.target, np.arange(len(node))
-        stats = target.describe(lambda measure, centres: sum_by(each, len(each), target, sample, measure(sample, 0.0 if centres is None else centres)))  # noqa: B023
+        stats = target.describe(
+            lambda measure, centres: sum_by(
+                each,
+                len(each),
+                target,
+                sample,
+                measure(sample, 0.0 if centres is None else centres),
+            )
+        )
         loss = visits.risk(stats, risk, answering[node]) * target.cost_unit(visits.scales[1])
         columns.append([loss, stats.weight / visits.scales[0], stats.rows])
     loss, weight, rows = np.hstack(columns)

@@ -37,20 +37,29 @@ def source_for(table: NodeTable, data: Data, **changes: Any) -> Source:
     present = {
         "features": features,
         "categorical": [name for name in stored.get("categorical") or () if name in features],
-        **{key: {name: each for name, each in (stored.get(key) or {}).items() if name in features} for key in ("monotone", "ordered")},
+        **{
+            key: {name: each for name, each in (stored.get(key) or {}).items() if name in features}
+            for key in ("monotone", "ordered")
+        },
         **{name: None for name in ("weight", "count") if stored.get(name) not in schema},
     }
     options = options_of(header, **present | {"over": None, "first_split": None} | changes)
     return Source.of(checked(frame, table.features), header.target, options)
 
 
-def path_shares(table: NodeTable, position: int, schema: pl.Schema) -> list[tuple[pl.Expr, pl.Expr | None]]:
+def path_shares(
+    table: NodeTable, position: int, schema: pl.Schema
+) -> list[tuple[pl.Expr, pl.Expr | None]]:
     """For each test above a node: which rows pass it, and their shares if some pass only in part."""
     parents, steps = parent_array(table.frame), []
     while parents[position] >= 0:
         test = table.frame.slice(position, 1)
         name, operator, share = test.select("feature", "operator", "missing_share").row(0)
-        given, trained, lacks = schema[name], table.features[name], is_missing(column(name), schema[name])
+        given, trained, lacks = (
+            schema[name],
+            table.features[name],
+            is_missing(column(name), schema[name]),
+        )
         if operator in (MISSING, KNOWN):
             passes = pl.lit(operator == KNOWN)
         elif operator in (EQUALS, AMONG):
@@ -69,4 +78,6 @@ def node_query(table: NodeTable, data: Data, node: int) -> pl.LazyFrame:
     rows = whole = NodeRows(source.frame, source.plan)
     for step in path_shares(table, position_of_node(table, node), source.plan.schema):
         rows = rows.narrowed(*step)
-    return split_query.split_query(rows, Training.of(whole) if source.plan.features else None).select(*RANKING)
+    return split_query.split_query(
+        rows, Training.of(whole) if source.plan.features else None
+    ).select(*RANKING)

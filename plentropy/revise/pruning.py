@@ -15,19 +15,29 @@ from plentropy.nodes.schema import NodeTable
 IMPURITY_TIEBREAK = 1e-6
 
 
-def pruned(table: NodeTable, max_leaves: int | None, complexity: float | None, validation: Data | None, risk: str | None) -> NodeTable:
+def pruned(
+    table: NodeTable,
+    max_leaves: int | None,
+    complexity: float | None,
+    validation: Data | None,
+    risk: str | None,
+) -> NodeTable:
     if sum(each is not None for each in (max_leaves, complexity, validation)) != 1:
         raise OptionError("Give prune exactly one of max_leaves, complexity and validation.")
     if validation is not None:
         from plentropy.revise.validation import pruned_by_validation
 
-        return pruned_by_validation(table, validation, "log_loss" if risk == "impurity" else risk, top_down=False)
+        return pruned_by_validation(
+            table, validation, "log_loss" if risk == "impurity" else risk, top_down=False
+        )
     links, risks = Links.of(table.frame), risks_of(table, risk or "errors")
     fixed = fixed_splits(table, links)
     if max_leaves is not None:
         require_whole("max_leaves", max_leaves, 1)
         risks = risks + risks_of(table, "impurity") * IMPURITY_TIEBREAK
-        splits = within_leaves(links, risks, max_leaves, fixed, len(table.header.options.get("over") or ()))
+        splits = within_leaves(
+            links, risks, max_leaves, fixed, len(table.header.options.get("over") or ())
+        )
         return with_splits(table, splits, f"no useful split fits in {max_leaves} leaves")
     if not (isinstance(complexity, Real) and complexity >= 0):
         raise OptionError(f"complexity must be a number, 0 or more, not {complexity!r}.")

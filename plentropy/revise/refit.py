@@ -35,20 +35,47 @@ class _Watched:
 
 @np.errstate(all="ignore")
 def refit(table: NodeTable, data: Data, *, weight: str | None, count: str | None) -> NodeTable:
-    rows = LabelledRows(table, data, weight=weight, count=count, inherited=("weight", "count"), new_classes=False)
+    rows = LabelledRows(
+        table, data, weight=weight, count=count, inherited=("weight", "count"), new_classes=False
+    )
     visits = Visits(table, watched := _Watched(rows, table.features))
-    stats, links, header, amounts = visits.reaching, visits.links, table.header, rows.batches.amounts
+    stats, links, header, amounts = (
+        visits.reaching,
+        visits.links,
+        table.header,
+        rows.batches.amounts,
+    )
     header = replace(
         header,
-        summary=header.summary | {"rows": round(stats.rows[0]), "rows_left_out": dict(rows.left_out), "notes": []},
+        summary=header.summary
+        | {"rows": round(stats.rows[0]), "rows_left_out": dict(rows.left_out), "notes": []},
         options=header.options | {"weight": amounts.weight, "count": amounts.count},
     )
-    described = Described(visits.target, links, stats, visits.points() if visits.target.has_quantiles else None, *visits.scales)
+    described = Described(
+        visits.target,
+        links,
+        stats,
+        visits.points() if visits.target.has_quantiles else None,
+        *visits.scales,
+    )
     gain = np.maximum(0.0, links.saved(stats.cost)) / np.where(stats.weight > 0, stats.weight, 1.0)
     # `split_missing` stays, as it decides how the unchanged tests are worded.
-    renewed = described.columns(header, fixed_splits(table, links)) | {"gain": gain * visits.target.cost_unit(visits.scales[1])}
-    missing = pl.col("split_feature").replace_strict(watched.missing, default=None, return_dtype=pl.Float64) / stats.rows[0]
-    nodes = table.frame.with_columns(
-        *(pl.Series(name, values) for name, values in renewed.items()), *header_columns(header, len(links)), training_missing=missing
+    renewed = described.columns(header, fixed_splits(table, links)) | {
+        "gain": gain * visits.target.cost_unit(visits.scales[1])
+    }
+    missing = (
+        pl.col("split_feature").replace_strict(
+            watched.missing, default=None, return_dtype=pl.Float64
+        )
+        / stats.rows[0]
     )
-    return keep_monotone(NodeTable(nodes.with_columns(pl.when(~pl.col("is_leaf")).then(pl.col("gain", "complexity")))))
+    nodes = table.frame.with_columns(
+        *(pl.Series(name, values) for name, values in renewed.items()),
+        *header_columns(header, len(links)),
+        training_missing=missing,
+    )
+    return keep_monotone(
+        NodeTable(
+            nodes.with_columns(pl.when(~pl.col("is_leaf")).then(pl.col("gain", "complexity")))
+        )
+    )

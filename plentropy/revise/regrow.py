@@ -12,7 +12,7 @@ import polars as pl
 from plentropy._core.arrays import Ints
 from plentropy._core.columns import column
 from plentropy.errors import DataError, OptionError, require_whole
-from plentropy.grow.algorithms.cart import PayingCart
+from plentropy.grow.algorithms.cart import PayingCart, Whole
 from plentropy.grow.build import grow, write_table
 from plentropy.grow.stores.loading import Source, encode
 from plentropy.io.sources import Data
@@ -25,11 +25,22 @@ from plentropy.predict.labelled import LabelledRows
 from plentropy.revise.node_source import path_shares, position_of_node, source_for
 from plentropy.revise.refit import refit
 
-_OF_TESTS = "condition", "feature", "feature_dtype", "operator", "threshold", "threshold_exact", "categories", "missing_share"
+_OF_TESTS = (
+    "condition",
+    "feature",
+    "feature_dtype",
+    "operator",
+    "threshold",
+    "threshold_exact",
+    "categories",
+    "missing_share",
+)
 
 
 @np.errstate(all="ignore")
-def regrow(table: NodeTable, data: Data, node: int, split: Mapping[str, Any] | None, max_leaves: int | None) -> NodeTable:
+def regrow(
+    table: NodeTable, data: Data, node: int, split: Mapping[str, Any] | None, max_leaves: int | None
+) -> NodeTable:
     """Every node outside the subtree stays as it is."""
     position, links, header = position_of_node(table, node), Links.of(table.frame), table.header
     groups = len(header.options.get("over") or ())
@@ -39,14 +50,27 @@ def regrow(table: NodeTable, data: Data, node: int, split: Mapping[str, Any] | N
         require_whole("max_leaves", max_leaves, 1)
     old = breadth_first(links.parent, links.is_split, np.array([position]))[0]
     group = (roots := links.inherited(np.arange(len(links)), groups)) == roots[position]
-    limits = _limits(table, int(links.depth[position]) - groups, (group & ~links.is_split).sum() - (~links.is_split[old]).sum(), max_leaves, split)
+    limits = _limits(
+        table,
+        int(links.depth[position]) - groups,
+        (group & ~links.is_split).sum() - (~links.is_split[old]).sum(),
+        max_leaves,
+        split,
+    )
     for _ in LabelledRows(table, data, inherited=("weight", "count"), new_classes=False):
         pass  # Labels are checked as in a refit.
     with encode(_node_source(table, data, position, limits)) as dataset:
         problem = dataset.problem
         if isinstance(algorithm := problem.algorithm, PayingCart):
-            risks = risks_of(table, "impurity") * problem.weight_scale / problem.target.cost_unit(problem.target_scale)
-            algorithm.whole = table.frame["rows"][int(roots[position])], risks[roots[position]], links.saved(risks)[group].sum()
+            risks = (
+                risks_of(table, "impurity")
+                * problem.weight_scale
+                / problem.target.cost_unit(problem.target_scale)
+            )
+            root = int(roots[position])
+            algorithm.whole = Whole(
+                table.frame["rows"][root], risks[root], links.saved(risks)[group].sum()
+            )
         subtree = write_table(problem, *grow(dataset)).frame
 
     grafted, is_new = _grafted(table, links, old, subtree)
@@ -55,10 +79,18 @@ def regrow(table: NodeTable, data: Data, node: int, split: Mapping[str, Any] | N
         header = replace(header, options=header.options | {"max_leaves": max_leaves})
     header = replace(header, summary=header.summary | {"notes": []})
     nodes = pl.concat([renewed.filter(is_new), grafted.frame.filter(~is_new)]).sort("node_id")
-    return keep_monotone(with_complexities(NodeTable(nodes.with_columns(header_columns(header, nodes.height)))))
+    return keep_monotone(
+        with_complexities(NodeTable(nodes.with_columns(header_columns(header, nodes.height))))
+    )
 
 
-def _limits(table: NodeTable, depth: int, other_leaves: int, max_leaves: int | None, split: Mapping[str, Any] | None) -> dict[str, Any]:
+def _limits(
+    table: NodeTable,
+    depth: int,
+    other_leaves: int,
+    max_leaves: int | None,
+    split: Mapping[str, Any] | None,
+) -> dict[str, Any]:
     """What the limits of the whole tree leave for the subtree."""
     options = table.header.options
     most, deepest = max_leaves or options.get("max_leaves"), options.get("max_depth")
@@ -84,25 +116,39 @@ def _node_source(table: NodeTable, data: Data, position: int, changes: dict[str,
     count = None
     for passes, share in path_shares(table, position, whole.plan.schema):
         frame = frame.filter(passes)
-        count = count if share is None else share * (options.amounts.rows() if count is None else count)
+        count = (
+            count if share is None else share * (options.amounts.rows() if count is None else count)
+        )
     if count is not None:
         name = "count" + "_" * max(map(len, whole.plan.schema))
         frame, options = frame.with_columns(count.alias(name)), replace(options, count=name)
     if (classes := header.classes) is not None:
         numbers = [str(number) for number in range(len(classes))]
-        label = column(header.target).cast(classes.dtype).replace_strict(classes, numbers, default=None, return_dtype=pl.Enum(numbers))
+        label = (
+            column(header.target)
+            .cast(classes.dtype)
+            .replace_strict(classes, numbers, default=None, return_dtype=pl.Enum(numbers))
+        )
         frame = frame.with_columns(label)
         weights = header.class_weights and dict(zip(numbers, header.class_weights, strict=True))
-        options = replace(options, class_weight=weights or None, positive=None if header.positive is None else str(header.positive))
+        options = replace(
+            options,
+            class_weight=weights or None,
+            positive=None if header.positive is None else str(header.positive),
+        )
     if frame.head(1).collect().is_empty():
         raise DataError(f"No row of the data reaches node {table.frame['node_id'][position]}.")
     return Source.of(frame, header.target, options)
 
 
-def _grafted(table: NodeTable, links: Links, old: Ints, subtree: pl.DataFrame) -> tuple[NodeTable, pl.Series]:
+def _grafted(
+    table: NodeTable, links: Links, old: Ints, subtree: pl.DataFrame
+) -> tuple[NodeTable, pl.Series]:
     """The table with the subtree's tests under `old[0]`, whose answer the new nodes start with."""
     nodes, position = table.frame, int(old[0])
-    copies = nodes[np.full(subtree.height, position)].with_columns(subtree.select(*OF_SPLITS, "is_leaf"))
+    copies = nodes[np.full(subtree.height, position)].with_columns(
+        subtree.select(*OF_SPLITS, "is_leaf")
+    )
     added = copies.slice(1).with_columns(subtree.slice(1).select(_OF_TESTS))
     every = pl.concat([nodes.head(position), copies.head(1), nodes.slice(position + 1), added])
     own = subtree["parent_id"].slice(1).to_numpy()

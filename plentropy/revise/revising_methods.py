@@ -38,7 +38,14 @@ class RevisingMethods:
 
         return pruning_path(require_lone(self._table, "pruning_path"), risk)
 
-    def prune(self, *, max_leaves: int | None = None, complexity: float | None = None, validation: Data | None = None, risk: Risk | None = None) -> Self:
+    def prune(
+        self,
+        *,
+        max_leaves: int | None = None,
+        complexity: float | None = None,
+        validation: Data | None = None,
+        risk: Risk | None = None,
+    ) -> Self:
         """A smaller tree: by size, by complexity, or by its risk on validation rows.
 
         Parameters
@@ -59,7 +66,9 @@ class RevisingMethods:
         """
         from plentropy.revise.pruning import pruned
 
-        return type(self)(pruned(require_lone(self._table, "prune"), max_leaves, complexity, validation, risk))
+        return type(self)(
+            pruned(require_lone(self._table, "prune"), max_leaves, complexity, validation, risk)
+        )
 
     def refit(self, data: Data, *, weight: str | None = None, count: str | None = None) -> Self:
         """The same tests with answers and statistics from `data`, which may be larger than memory.
@@ -76,9 +85,18 @@ class RevisingMethods:
         """
         from plentropy.revise.refit import refit
 
-        return type(self)(refit(require_lone(self._table, "refit"), data, weight=weight, count=count))
+        return type(self)(
+            refit(require_lone(self._table, "refit"), data, weight=weight, count=count)
+        )
 
-    def regrow(self, data: Data, node: int, *, split: Mapping[str, Any] | None = None, max_leaves: int | None = None) -> Self:
+    def regrow(
+        self,
+        data: Data,
+        node: int,
+        *,
+        split: Mapping[str, Any] | None = None,
+        max_leaves: int | None = None,
+    ) -> Self:
         """A new tree, grown again below one node under the fit's options. Its nodes are renumbered.
 
         Parameters
@@ -95,9 +113,19 @@ class RevisingMethods:
         """
         from plentropy.revise.regrow import regrow
 
-        return type(self)(regrow(require_lone(self._table, "regrow"), data, node, split, max_leaves))
+        return type(self)(
+            regrow(require_lone(self._table, "regrow"), data, node, split, max_leaves)
+        )
 
-    def segments(self, data: Data | None = None, positive: Any = None, over: Names = None, *, weight: str | None = None, count: str | None = None) -> pl.DataFrame:
+    def segments(
+        self,
+        data: Data | None = None,
+        positive: Any = None,
+        over: Names = None,
+        *,
+        weight: str | None = None,
+        count: str | None = None,
+    ) -> pl.DataFrame:
         """Each leaf's rule, rows and share, with its expected and observed rate or mean.
 
         `lower` and `upper` are a 95% interval for the observed figure, and `held_up` is false where

@@ -24,16 +24,33 @@ CONFIDENCE, ALARM = 0.95, 0.99
 
 
 @np.errstate(all="ignore")
-def segments(table: NodeTable, data: Data | None, positive: Any, over: Names, weight: str | None, count: str | None) -> pl.DataFrame:
+def segments(
+    table: NodeTable,
+    data: Data | None,
+    positive: Any,
+    over: Names,
+    weight: str | None,
+    count: str | None,
+) -> pl.DataFrame:
     nodes, header = table.frame, table.header
     shown, size = positive_of(header, positive), nodes.height
-    own = np.arange(size), label_positions(table) if shown is None and header.classes is not None else shown
+    own = (
+        np.arange(size),
+        label_positions(table) if shown is None and header.classes is not None else shown,
+    )
     mass, rows = nodes["weight"].to_numpy(), nodes["rows"].to_numpy()
     if header.classes is None:
-        expected, totals = nodes["prediction"].to_numpy(), (nodes["mean"].fill_null(nodes["prediction"]).to_numpy() * mass)[:, None]
+        expected, totals = (
+            nodes["prediction"].to_numpy(),
+            (nodes["mean"].fill_null(nodes["prediction"]).to_numpy() * mass)[:, None],
+        )
         own, variance = (own[0], 0), nodes["impurity"].to_numpy()
     else:
-        expected, totals, variance = as_matrix(nodes["probabilities"])[own], as_matrix(nodes["class_totals"]), np.zeros(size)
+        expected, totals, variance = (
+            as_matrix(nodes["probabilities"])[own],
+            as_matrix(nodes["class_totals"]),
+            np.zeros(size),
+        )
     trained = _Figures(table, rows, mass, totals[own] / mass, rows, variance, expected)
     is_leaf, groups = nodes["is_leaf"].to_numpy(), None
 
@@ -43,17 +60,31 @@ def segments(table: NodeTable, data: Data | None, positive: Any, over: Names, we
         seen, copies, overall, whole = trained, 1, totals[0][own[1]] / mass[0], mass[0]
         listed = is_leaf
     else:
-        visits = Visits(table, LabelledRows(table, data, weight=weight, count=count, over=over), class_weights=False, new_classes=True)
+        visits = Visits(
+            table,
+            LabelledRows(table, data, weight=weight, count=count, over=over),
+            class_weights=False,
+            new_classes=True,
+        )
         stats, (weight_scale, target_scale) = visits.stopping, visits.scales
         groups, copies = visits.groups if len(visits.groups) else None, len(stats) // size
         answers = visits.target.answers(stats).reshape(copies, size, -1) * target_scale
         weights = stats.weight.reshape(copies, size) / weight_scale
         whole = weights.sum(axis=1, keepdims=True)
-        overall = np.einsum("gn,gnk->gk", weights / whole, answers)[:, np.broadcast_to(own[1], size)]
+        overall = np.einsum("gn,gnk->gk", weights / whole, answers)[
+            :, np.broadcast_to(own[1], size)
+        ]
         effective = stats.rows if header.is_poisson else stats.weight * stats.evidence
         spread = stats.cost / stats.weight * target_scale**2
         shaped = [each.reshape(copies, size) for each in (stats.rows, effective, spread)]
-        seen = _Figures(table, shaped[0], weights, np.where(weights > 0, answers[:, own[0], own[1]], np.nan), *shaped[1:], expected)
+        seen = _Figures(
+            table,
+            shaped[0],
+            weights,
+            np.where(weights > 0, answers[:, own[0], own[1]], np.nan),
+            *shaped[1:],
+            expected,
+        )
         listed = is_leaf | (weights > 0)
 
     lower, upper = seen.interval()
@@ -69,7 +100,9 @@ def segments(table: NodeTable, data: Data | None, positive: Any, over: Names, we
     }
     columns["share_shift"] = columns["share"] - columns["training_share"]
     # Both the promise and the new figure are estimates.
-    margin = NormalDist().inv_cdf((1 + ALARM) / 2) * np.sqrt(seen.squared_error(trained) + trained.squared_error(trained))
+    margin = NormalDist().inv_cdf((1 + ALARM) / 2) * np.sqrt(
+        seen.squared_error(trained) + trained.squared_error(trained)
+    )
     is_off = (np.abs(seen.observed - expected) > margin) & ((expected < lower) | (expected > upper))
     node, group = np.tile(np.arange(size), copies), np.arange(copies).repeat(size)
     result = pl.DataFrame(
@@ -77,20 +110,40 @@ def segments(table: NodeTable, data: Data | None, positive: Any, over: Names, we
             nodes["node_id"][node],
             node_rules(table)[node],
             nodes["prediction"].cast(header.prediction_dtype)[node],
-            *(pl.Series(name, np.broadcast_to(values, (copies, size)).ravel(), nan_to_null=True) for name, values in columns.items()),
+            *(
+                pl.Series(name, np.broadcast_to(values, (copies, size)).ravel(), nan_to_null=True)
+                for name, values in columns.items()
+            ),
         ]
-    ).with_columns(held_up=pl.when(pl.col("rows") > 0, data is not None).then(pl.Series(~np.broadcast_to(is_off, (copies, size)).ravel())))
+    ).with_columns(
+        held_up=pl.when(pl.col("rows") > 0, data is not None).then(
+            pl.Series(~np.broadcast_to(is_off, (copies, size)).ravel())
+        )
+    )
     keys = [] if groups is None else groups.struct.unnest()[group].get_columns()
     if clashes := [key.name for key in keys if key.name in result]:
-        raise ColumnError(f"over={listing(clashes)} is also the name of a column of the result. Rename it.")
+        raise ColumnError(
+            f"over={listing(clashes)} is also the name of a column of the result. Rename it."
+        )
     result = pl.DataFrame([*keys, *result]).filter(np.broadcast_to(listed, (copies, size)).ravel())
-    return result.sort(*(pl.nth(at) for at in range(len(keys))), -pl.col("expected"), "node_id", nulls_last=True)
+    return result.sort(
+        *(pl.nth(at) for at in range(len(keys))), -pl.col("expected"), "node_id", nulls_last=True
+    )
 
 
 class _Figures:
     """Of the rows in each node: their mean, and how far it can be trusted."""
 
-    def __init__(self, table: NodeTable, rows: Floats, weight: Floats, observed: Floats, effective: Floats, variance: Floats, expected: Floats) -> None:
+    def __init__(
+        self,
+        table: NodeTable,
+        rows: Floats,
+        weight: Floats,
+        observed: Floats,
+        effective: Floats,
+        variance: Floats,
+        expected: Floats,
+    ) -> None:
         self.header, self.rows, self.weight, self.observed = table.header, rows, weight, observed
         self.effective, self.variance, self.expected = effective, variance, expected
 
@@ -102,14 +155,22 @@ class _Figures:
             return mean - reach, mean + reach
         z, n = NormalDist().inv_cdf(level), self.weight if self.header.is_poisson else n
         pull = z * z / n
-        reach = np.sqrt(pull * (mean if self.header.is_poisson else mean * (1 - mean)) + pull * pull / 4)
+        reach = np.sqrt(
+            pull * (mean if self.header.is_poisson else mean * (1 - mean)) + pull * pull / 4
+        )
         scale = 1.0 if self.header.is_poisson else 1 + pull
         upper = (mean + pull / 2 + reach) / scale
-        return np.maximum(0.0, (mean + pull / 2 - reach) / scale), upper if self.header.is_poisson else np.minimum(1.0, upper)
+        return np.maximum(
+            0.0, (mean + pull / 2 - reach) / scale
+        ), upper if self.header.is_poisson else np.minimum(1.0, upper)
 
     def squared_error(self, trained: _Figures) -> Floats:
         """Of the mean. A share's is taken between promise and outcome, so that 0 and 1 have one."""
         middle = (self.expected + self.observed) / 2
         if self.header.is_poisson:
             return middle / self.weight
-        return (np.fmax(self.variance, trained.variance) if self.header.classes is None else middle * (1 - middle)) / self.effective
+        return (
+            np.fmax(self.variance, trained.variance)
+            if self.header.classes is None
+            else middle * (1 - middle)
+        ) / self.effective

@@ -14,13 +14,19 @@ from plentropy.revise.visits import Visits
 
 
 @np.errstate(all="ignore")
-def pruned_by_validation(table: NodeTable, validation: Data, risk: str | None, *, top_down: bool) -> NodeTable:
+def pruned_by_validation(
+    table: NodeTable, validation: Data, risk: str | None, *, top_down: bool
+) -> NodeTable:
     """Top down, a split must lower the validation risk at once, or growth stops there.
 
     Bottom up (reduced error), a subtree goes if a leaf in its place has a lower risk.
     """
     header = table.header
-    risk = risk or header.options.get("risk") or ("log_loss" if header.options.get("algorithm") == "cart" else "errors")
+    risk = (
+        risk
+        or header.options.get("risk")
+        or ("log_loss" if header.options.get("algorithm") == "cart" else "errors")
+    )
     require_choice("risk, against validation rows,", risk, ("log_loss", "errors"))
     visits = Visits(table, LabelledRows(table, validation, inherited=("weight", "count")))
     (as_leaf, saved), links = visits.saved(risk), visits.links

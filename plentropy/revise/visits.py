@@ -27,7 +27,9 @@ from plentropy.predict.walk import end_positions
 def options_of(header: Header, **changes: Any) -> Options:
     """Those of the fit, as far as the table holds them."""
     known = {each.name for each in fields(Options) if each.metadata.get("stored", True)}
-    stored = {name: value for name, value in header.options.items() if name in known and value is not None}
+    stored = {
+        name: value for name, value in header.options.items() if name in known and value is not None
+    }
     stored["task"] = "regression" if header.classes is None else "classification"
     if header.classes is not None:
         stored["positive"] = None if header.positive is None else header.classes[header.positive]
@@ -40,13 +42,30 @@ class Visits:
     Where the rows come in groups, each group has its own copy of the nodes, one after the other.
     """
 
-    def __init__(self, table: NodeTable, rows: Iterable[Labelled], *, class_weights: bool = True, new_classes: bool = False) -> None:
+    def __init__(
+        self,
+        table: NodeTable,
+        rows: Iterable[Labelled],
+        *,
+        class_weights: bool = True,
+        new_classes: bool = False,
+    ) -> None:
         """With `new_classes`, labels that the tree never saw count as one more class."""
         header = table.header
-        self.table, self.rows, self.links, self.new_classes = table, rows, Links.of(table.frame), new_classes
+        self.table, self.rows, self.links, self.new_classes = (
+            table,
+            rows,
+            Links.of(table.frame),
+            new_classes,
+        )
         options = options_of(header, weight="weight", first_split=None)
         weights = header.class_weights if class_weights else None
-        self.target: Target = target_for(options, header.classes is None, 1 if header.classes is None else len(header.classes) + new_classes, weights)
+        self.target: Target = target_for(
+            options,
+            header.classes is None,
+            1 if header.classes is None else len(header.classes) + new_classes,
+            weights,
+        )
         self.groups = pl.Series(dtype=pl.Null)
         self._scales: tuple[float, float] | None = None
 
@@ -61,23 +80,39 @@ class Visits:
         for batch in self.rows:
             y = batch.target if batch.exposure is None else batch.target / batch.exposure
             if self._scales is None:
-                weight, size = (2.0 ** float(np.frexp(np.abs(each).max())[1] - 1) for each in (batch.weight, y))
+                weight, size = (
+                    2.0 ** float(np.frexp(np.abs(each).max())[1] - 1) for each in (batch.weight, y)
+                )
                 self._scales = 1 / weight, 1.0 if self.target.labelled else size
             row, node, share = end_positions(self.table, batch.features)
             if self.target.labelled and self.new_classes:
                 y = np.minimum(y, self.target.layers - 1)
             elif self.target.labelled:
                 # A class that the tree never saw costs the same under every subtree.
-                row, node, share = (each[y[row] < self.target.layers] for each in (row, node, share))
-            sample = Sample(y if self.target.labelled else y / self.scales[1], batch.rows, batch.weight * self.scales[0], batch.exposure)
+                row, node, share = (
+                    each[y[row] < self.target.layers] for each in (row, node, share)
+                )
+            sample = Sample(
+                y if self.target.labelled else y / self.scales[1],
+                batch.rows,
+                batch.weight * self.scales[0],
+                batch.exposure,
+            )
             yield batch, row, node.astype(np.intp), sample.of(row, share)
 
     def _group_of(self, keys: pl.Series) -> Array:
         if not isinstance(keys.dtype, pl.Struct):
             return np.zeros(len(keys), np.intp)
-        self.groups = pl.concat([self.groups.cast(keys.dtype), keys.unique(maintain_order=True)]).unique(maintain_order=True)
+        self.groups = pl.concat(
+            [self.groups.cast(keys.dtype), keys.unique(maintain_order=True)]
+        ).unique(maintain_order=True)
         numbers = self.groups.to_frame("key").with_row_index()
-        return keys.to_frame("key").join(numbers, "key", nulls_equal=True, maintain_order="left")["index"].to_numpy().astype(np.intp)
+        return (
+            keys.to_frame("key")
+            .join(numbers, "key", nulls_equal=True, maintain_order="left")["index"]
+            .to_numpy()
+            .astype(np.intp)
+        )
 
     def _total(self, through: bool, measure: Measure, centres: Floats | None) -> Array:
         size, sums = len(self.links), np.zeros((1, 1, 0))
@@ -91,7 +126,11 @@ class Visits:
                 # Sums about each node's own centre cannot be added up the tree afterwards.
                 if centres is None or not through or not len(above := node.nonzero()[0]):
                     break
-                node, first, sample = self.links.parent.take(node.take(above)), first.take(above), sample.of(above)
+                node, first, sample = (
+                    self.links.parent.take(node.take(above)),
+                    first.take(above),
+                    sample.of(above),
+                )
         if centres is not None or not through:
             return sums
         return self.links.over_subtrees(sums.reshape(*sums.shape[:2], -1, size)).reshape(sums.shape)
@@ -107,7 +146,13 @@ class Visits:
     def points(self) -> Points:
         stats, size = self.reaching, len(self.links)
         counts = (cells(node, sample, stats) for _, _, node, sample in self.stops())
-        return Points.of(np.arange(size), stats, *merged((sum_sparsely(keys, size * CELLS, each) for keys, each in counts), size * CELLS))
+        return Points.of(
+            np.arange(size),
+            stats,
+            *merged(
+                (sum_sparsely(keys, size * CELLS, each) for keys, each in counts), size * CELLS
+            ),
+        )
 
     def risk(self, stats: NodeStats, risk: str, nodes: Ints | slice = slice(None)) -> Floats:
         """The loss, in the data's units, of giving rows with these statistics the answers of `nodes`."""
@@ -119,13 +164,17 @@ class Visits:
             return target.loss(stats, as_matrix(table.frame["probabilities"])[nodes]) / weight_scale
         label = label_positions(table)[nodes]
         if table.header.costs is not None:
-            return (target.plain_totals(stats) * np.array(table.header.costs).T[label]).sum(axis=1) / weight_scale  # type: ignore[no-any-return]
+            return (target.plain_totals(stats) * np.array(table.header.costs).T[label]).sum(
+                axis=1
+            ) / weight_scale  # type: ignore[no-any-return]
         return (stats.weight - stats.amounts[label, np.arange(len(label))]) / weight_scale  # type: ignore[no-any-return]
 
     def saved(self, risk: str) -> tuple[Floats, Floats]:
         """Each node's risk as a leaf, and by how much its split alone lowers that."""
         as_leaf = self.risk(self.reaching, risk)
         as_split = self.links.of_children(as_leaf)
-        if (self.reaching.rows - self.links.of_children(self.reaching.rows) > 1e-9)[self.links.is_split].any():
+        if (self.reaching.rows - self.links.of_children(self.reaching.rows) > 1e-9)[
+            self.links.is_split
+        ].any():
             as_split += self.risk(self.stopping, risk)
         return as_leaf, (as_leaf - as_split) * self.links.is_split

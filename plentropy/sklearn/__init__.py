@@ -8,7 +8,8 @@ if find_spec("sklearn") is None:
     raise missing_extra("sklearn", "Working with scikit-learn")
 
 from plentropy.sklearn.convert import from_sklearn
+from plentropy.sklearn.discretizer import Discretizer
 from plentropy.sklearn.estimators import TreeClassifier, TreeRegressor
 from plentropy.sklearn.selection import gain_scores
 
-__all__ = ["TreeClassifier", "TreeRegressor", "from_sklearn", "gain_scores"]
+__all__ = ["Discretizer", "TreeClassifier", "TreeRegressor", "from_sklearn", "gain_scores"]

@@ -10,11 +10,20 @@ import numpy as np
 import polars as pl
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from plentropy.errors import OptionError, listing
 from plentropy._core.columns import dtype_to_text
+from plentropy.errors import OptionError, listing
 from plentropy.nodes.links import breadth_first
 from plentropy.nodes.model import answer_columns, lists_of, to_table
-from plentropy.nodes.schema import ABOVE, AT_MOST, EQUALS, KNOWN, MISSING, Header, NodeTable, node_schema
+from plentropy.nodes.schema import (
+    ABOVE,
+    AT_MOST,
+    EQUALS,
+    KNOWN,
+    MISSING,
+    Header,
+    NodeTable,
+    node_schema,
+)
 from plentropy.sklearn.inputs import as_series
 from plentropy.tree import Tree
 
@@ -103,15 +112,30 @@ def _table(tree: Any, dtypes: dict[str, pl.DataType], header: Header) -> NodeTab
     order, links = breadth_first(parent, tree.children_left >= 0, np.zeros(1, np.intp), is_right)
     features = list(dtypes.items())
     tests = [
-        _test(*features[tree.feature[at]], float(tree.threshold[at]), bool(tree.missing_go_to_left[at]), right)
+        _test(
+            *features[tree.feature[at]],
+            float(tree.threshold[at]),
+            bool(tree.missing_go_to_left[at]),
+            right,
+        )
         for at, right in zip(parent[order[1:]].tolist(), is_right[order[1:]].tolist(), strict=True)
     ]
-    schema = {name: dtype for name, dtype in node_schema(pl.Null()).items() if name in _TEST_COLUMNS}
-    weight, answers, impurity = tree.weighted_n_node_samples[order], tree.value[order, 0], np.maximum(tree.impurity[order], 0.0)
+    schema = {
+        name: dtype for name, dtype in node_schema(pl.Null()).items() if name in _TEST_COLUMNS
+    }
+    weight, answers, impurity = (
+        tree.weighted_n_node_samples[order],
+        tree.value[order, 0],
+        np.maximum(tree.impurity[order], 0.0),
+    )
     columns = {
         **pl.DataFrame([{}, *tests], schema).to_dict(),
         **answer_columns(answers, header),
-        **({"mean": answers[:, 0]} if header.classes is None else {"class_totals": lists_of(answers * weight[:, None])}),
+        **(
+            {"mean": answers[:, 0]}
+            if header.classes is None
+            else {"class_totals": lists_of(answers * weight[:, None])}
+        ),
         "rows": tree.n_node_samples[order],
         "weight": weight,
         "impurity": impurity,
@@ -121,13 +145,22 @@ def _table(tree: Any, dtypes: dict[str, pl.DataType], header: Header) -> NodeTab
     return to_table(links, columns, header)
 
 
-def _test(name: str, dtype: pl.DataType, threshold: float, missing_left: bool, right: bool) -> dict[str, Any]:
-    test = {"feature": name, "feature_dtype": dtype_to_text(dtype), "missing_share": float(missing_left != right)}
+def _test(
+    name: str, dtype: pl.DataType, threshold: float, missing_left: bool, right: bool
+) -> dict[str, Any]:
+    test = {
+        "feature": name,
+        "feature_dtype": dtype_to_text(dtype),
+        "missing_share": float(missing_left != right),
+    }
     if threshold == math.inf and not missing_left:
         return test | {"operator": MISSING if right else KNOWN}
     if dtype == pl.Boolean:
         return test | {"operator": EQUALS, "categories": ["true" if right else "false"]}
-    return test | {"operator": ABOVE if right else AT_MOST, "threshold": _largest_sent_left(threshold)}
+    return test | {
+        "operator": ABOVE if right else AT_MOST,
+        "threshold": _largest_sent_left(threshold),
+    }
 
 
 def _largest_sent_left(threshold: float) -> float:

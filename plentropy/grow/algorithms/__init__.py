@@ -14,7 +14,11 @@ __all__ = ["Algorithm", "Facts", "algorithm_for"]
 
 def algorithm_for(options: Options, target: Target) -> Algorithm:
     kinds: dict[str, type[Algorithm]] = {
-        "cart": PayingCart if options.prune == "auto" else PatientCart if options.risk == "log_loss" else Algorithm,
+        "cart": PayingCart
+        if options.prune == "auto"
+        else PatientCart
+        if options.risk == "log_loss"
+        else Algorithm,
         "id3": RatioId3 if options.criterion == "gain_ratio" else Id3,
         "c45": C45,
     }

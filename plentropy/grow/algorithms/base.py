@@ -78,7 +78,9 @@ class Algorithm:
         """Invert `score`."""
         return score
 
-    def judge(self, fact: Facts, node_mean: Callable[[Values, Values], Values]) -> tuple[Values, Values]:
+    def judge(
+        self, fact: Facts, node_mean: Callable[[Values, Values], Values]
+    ) -> tuple[Values, Values]:
         """Each offer's final gain and its score. `node_mean(x, test)` is over its node's offers."""
         return fact("gain"), self.score(fact, fact("gain"))
 

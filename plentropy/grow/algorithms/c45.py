@@ -37,7 +37,12 @@ class C45(RatioId3):
 
     def least_side(self, fact: Facts) -> Values:
         wanted = (fact("rows") - fact("missing")) * 0.1 / fact("all_classes")
-        return either(wanted < self.least_rows + C45_EPSILON, self.least_rows, clipped(wanted, None, 25.0)) - C45_EPSILON
+        return (
+            either(
+                wanted < self.least_rows + C45_EPSILON, self.least_rows, clipped(wanted, None, 25.0)
+            )
+            - C45_EPSILON
+        )
 
     def allows_branches(self, branches: Values, large: Values) -> Values:
         return large >= 2
@@ -48,7 +53,9 @@ class C45(RatioId3):
     def score_tolerance(self, fact: Facts) -> Values:
         return C45_EPSILON
 
-    def judge(self, fact: Facts, node_mean: Callable[[Values, Values], Values]) -> tuple[Values, Values]:
+    def judge(
+        self, fact: Facts, node_mean: Callable[[Values, Values], Values]
+    ) -> tuple[Values, Values]:
         """A threshold is charged for the cuts that it was chosen among."""
         gain = fact("gain") - either(fact("ordered"), log2(fact("options")), 0.0)
         per_row = gain / fact("weight")

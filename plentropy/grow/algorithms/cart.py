@@ -45,7 +45,9 @@ class Whole(NamedTuple):
     explained: float
 
 
-def savings(target: Target, stats: NodeStats, parent: Ints, children: Ints, table_rows: Floats) -> tuple[Ints, Floats]:
+def savings(
+    target: Target, stats: NodeStats, parent: Ints, children: Ints, table_rows: Floats
+) -> tuple[Ints, Floats]:
     """The splits that made `children`, among which siblings lie together, and their savings.
 
     `table_rows` gives, for each child, the rows of its whole tree.
@@ -54,10 +56,15 @@ def savings(target: Target, stats: NodeStats, parent: Ints, children: Ints, tabl
     nodes, family, own = parent[bounds[:-1]], run_numbers(bounds), stats[children]
     share = np.where(own.weight > 0, (own.weight / stats.weight[parent]).round(9), 2.0)
     lightest = own[np.lexsort((share, family))[bounds[:-1]]]
-    saved = target.saved(stats[nodes], lightest, lambda figure: np.add.reduceat(figure(own), bounds[:-1]))
+    saved = target.saved(
+        stats[nodes], lightest, lambda figure: np.add.reduceat(figure(own), bounds[:-1])
+    )
     if target.labelled:
         # The more rows there are, the longer the runs of one class that chance puts side by side.
-        saved *= np.minimum.reduceat(own.rows, bounds[:-1]) >= np.floor(np.log10(table_rows[bounds[:-1]]) + NOISE) - NOISE
+        saved *= (
+            np.minimum.reduceat(own.rows, bounds[:-1])
+            >= np.floor(np.log10(table_rows[bounds[:-1]]) + NOISE) - NOISE
+        )
     return nodes, saved
 
 
@@ -75,20 +82,33 @@ class PatientCart(Algorithm):
         cuts = either(fact("missing") > 0, cuts * 2 + 1, cuts)
         categories = fact("options")
         subsets = either(fact("rows") < categories * ROWS_PER_CATEGORY, math.inf, categories - 1)
-        choice = either(fact("ordered"), log2(clipped(cuts, 1.0)), either(categories > 2, subsets, 0.0))
-        return log2(fact("features")) + clipped(fact("classes") - 2, 0) * BITS_PER_EXTRA_CLASS + choice
+        choice = either(
+            fact("ordered"), log2(clipped(cuts, 1.0)), either(categories > 2, subsets, 0.0)
+        )
+        return (
+            log2(fact("features")) + clipped(fact("classes") - 2, 0) * BITS_PER_EXTRA_CLASS + choice
+        )
 
     def table_rows(self, tree: GrowingTree, nodes: Ints | slice) -> Floats:
-        return np.maximum(tree.stats.rows[tree.places.subtree[nodes]], self.whole.rows if self.whole else 0.0)
+        return np.maximum(
+            tree.stats.rows[tree.places.subtree[nodes]], self.whole.rows if self.whole else 0.0
+        )
 
     def full_price(self, tree: GrowingTree, nodes: Ints | slice) -> Floats:
         price = np.where(tree.places.fixed[nodes], 0.0, tree.splits.price[nodes])
-        return np.where(self.table_rows(tree, nodes) < FEW_ROWS, np.minimum(price, TOKEN_PRICE), price)
+        return np.where(
+            self.table_rows(tree, nodes) < FEW_ROWS, np.minimum(price, TOKEN_PRICE), price
+        )
 
     def record(self, tree: GrowingTree, children: Ints) -> None:
         places, parent = tree.places, tree.places.parent[children]
-        nodes, saved = savings(self.target, tree.stats, parent, children, self.table_rows(tree, parent))
-        places.saving[nodes], places.paid[nodes] = saved, saved - discounted(self.full_price(tree, nodes)) > NOISE
+        nodes, saved = savings(
+            self.target, tree.stats, parent, children, self.table_rows(tree, parent)
+        )
+        places.saving[nodes], places.paid[nodes] = (
+            saved,
+            saved - discounted(self.full_price(tree, nodes)) > NOISE,
+        )
         gain = np.where(places.paid[parent], tree.splits.gain[parent], -np.inf)
         places.recent[0, children] = np.where(places.fixed[parent], np.inf, gain)
         places.recent[1:, children] = places.recent[:-1, parent]
@@ -124,9 +144,15 @@ class PayingCart(PatientCart):
     def floor(self, tree: GrowingTree) -> Floats:
         """For each node, the gain that matters in its subtree as that now stands."""
         subtree = tree.places.subtree
-        cost, explained = tree.stats.cost[subtree], np.bincount(subtree, tree.splits.gain * tree.places.paid)[subtree]
+        cost, explained = (
+            tree.stats.cost[subtree],
+            np.bincount(subtree, tree.splits.gain * tree.places.paid)[subtree],
+        )
         if self.whole:
-            cost, explained = np.maximum(cost, self.whole.cost), np.maximum(explained, self.whole.explained)
+            cost, explained = (
+                np.maximum(cost, self.whole.cost),
+                np.maximum(explained, self.whole.explained),
+            )
         floor: Floats = self.importance * np.minimum(explained, cost - explained) * (1 + TIE)
         return floor
 
@@ -134,17 +160,28 @@ class PayingCart(PatientCart):
         """A subtree cannot gain more than its root costs."""
         if not self.importance:
             return super().is_due(tree, nodes)
-        return np.minimum(tree.places.recent[:, nodes].max(axis=0), tree.stats.cost[nodes]) > self.floor(tree)[nodes]
+        return (
+            np.minimum(tree.places.recent[:, nodes].max(axis=0), tree.stats.cost[nodes])
+            > self.floor(tree)[nodes]
+        )
 
     def prune(self, tree: GrowingTree, links: Links, rows: Rows) -> tuple[GrowingTree, Links]:
         places, everywhere = tree.places, slice(None)
         price = self.full_price(tree, everywhere)
         has_margin = (self.table_rows(tree, everywhere) >= FEW_ROWS) & (self.whole is None)
-        is_sound = (links.profits(places.saving - price) - MARGIN * has_margin > NOISE) | places.fixed
+        is_sound = (
+            links.profits(places.saving - price) - MARGIN * has_margin > NOISE
+        ) | places.fixed
         use = places.subtree * len(rows.problem.missing) + tree.splits.feature
         is_proven = np.isin(use, use[links.is_split & (places.saving - price > NOISE)])
-        pays = is_sound[places.subtree] & (links.profits(places.saving - np.where(is_proven, discounted(price), price)) > NOISE)
-        matters = links.profits(np.where(pays, tree.splits.gain - self.floor(tree), -np.inf)) > 0 if self.importance else pays
+        pays = is_sound[places.subtree] & (
+            links.profits(places.saving - np.where(is_proven, discounted(price), price)) > NOISE
+        )
+        matters = (
+            links.profits(np.where(pays, tree.splits.gain - self.floor(tree), -np.inf)) > 0
+            if self.importance
+            else pays
+        )
         kept, kept_links = tree.keeping(pays & matters)
         if (pays & ~matters & ~places.fixed)[kept.places.number].any():
             kept.notes.append(

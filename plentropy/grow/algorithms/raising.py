@@ -50,9 +50,13 @@ def estimated_errors(amounts: Floats, confidence: float) -> Floats:
     z, whole = NormalDist().inv_cdf(1 - confidence), np.maximum(errors, 1.0)
     rate = (whole + 0.5) / n
     margin = z * np.sqrt(rate * (1 - rate) / n + z * z / (4 * n * n))
-    limit = np.where(rate >= 1, np.maximum(n, whole), n * (rate + z * z / (2 * n) + margin) / (1 + z * z / n))
+    limit = np.where(
+        rate >= 1, np.maximum(n, whole), n * (rate + z * z / (2 * n) + margin) / (1 + z * z / n)
+    )
     flawless = n * (1 - confidence ** (1 / n))
-    return np.where(weight < C45_EPSILON, 0.0, flawless + np.minimum(errors, 1.0) * (limit - flawless))
+    return np.where(
+        weight < C45_EPSILON, 0.0, flawless + np.minimum(errors, 1.0) * (limit - flawless)
+    )
 
 
 def pruned_by_estimates(tree: GrowingTree, dataset: Dataset) -> tuple[GrowingTree, Links]:
@@ -74,7 +78,9 @@ class _Pruner:
         feature = tree.splits.feature
         for at in np.unique(feature[tree.places.divided & self.problem.ordered[feature]]).tolist():
             own = feature == at
-            tree.splits.bin[own] = dataset.bins.of(at).keys.searchsorted(tree.splits.lower[own], "right") - 1
+            tree.splits.bin[own] = (
+                dataset.bins.of(at).keys.searchsorted(tree.splits.lower[own], "right") - 1
+            )
         # The pool holds every node's entries, from its `start` on.
         entries = self.part.entries
         self.rows, self.filled = entries.rows, len(entries.rows)
@@ -104,7 +110,11 @@ class _Pruner:
             yield (node, entry, share), ~goes
             if not goes.all():
                 at = goes.nonzero()[0]
-                node, entry, share = node.take(at), entry.take(at), share[: len(at)] if self.whole else share.take(at)
+                node, entry, share = (
+                    node.take(at),
+                    entry.take(at),
+                    share[: len(at)] if self.whole else share.take(at),
+                )
             node, entry, share = self._step(node, entry, share)
 
     def _step(self, node: Ints, entry: Ints, share: Floats) -> Flow:
@@ -146,8 +156,14 @@ class _Pruner:
 
     def _amounts(self, flow: Flow) -> tuple[Ints, Floats]:
         """The nodes that a flow reaches, and its weight in each class there."""
-        target, (nodes, slot), sample = self.problem.target, numbered(flow[0], len(self.tree)), self._sample(*flow[1:])
-        return nodes, target.totals(sum_by(slot, len(nodes), target, sample, target.measures(sample, 0.0))).amounts
+        target, (nodes, slot), sample = (
+            self.problem.target,
+            numbered(flow[0], len(self.tree)),
+            self._sample(*flow[1:]),
+        )
+        return nodes, target.totals(
+            sum_by(slot, len(nodes), target, sample, target.measures(sample, 0.0))
+        ).amounts
 
     def settle(self, roots: Ints, starts: Ints, lengths: Ints) -> Ints:
         """Give some subtrees new rows, to be pruned afresh. Return the splits to begin with."""
@@ -155,11 +171,16 @@ class _Pruner:
         reached = [roots[:0]]
         for flow, stops in self._send(roots, starts, lengths):
             levels.append(flow)
-            if stops.all() or sum(len(each[0]) for each in levels) > self.problem.tuning.block_values:
+            if (
+                stops.all()
+                or sum(len(each[0]) for each in levels) > self.problem.tuning.block_values
+            ):
                 reached.append(self._hold(*map(np.concatenate, zip(*levels, strict=True))))
                 levels = []
         nodes, places = np.concatenate(reached), self.tree.places
-        self.estimate[nodes] = estimated_errors(self.tree.stats.amounts[:, nodes], self.problem.plan.options.confidence)
+        self.estimate[nodes] = estimated_errors(
+            self.tree.stats.amounts[:, nodes], self.problem.plan.options.confidence
+        )
         inner = nodes[places.divided[nodes]]
         self.waiting[inner] = 0
         np.add.at(self.waiting, places.parent[np.setdiff1d(inner, roots, assume_unique=True)], 1)
@@ -170,16 +191,24 @@ class _Pruner:
         target, tree = self.problem.target, self.tree
         held = Entries.grouped(node, self.rows.take(entry), None if self.whole else share)
         nodes, sample, end = held.addresses, self.part.sample(held), self.filled + len(node)
-        tree.stats[nodes] = target.describe(lambda measure, centres: sum_runs(held.bounds, target, sample, measure, centres))
+        tree.stats[nodes] = target.describe(
+            lambda measure, centres: sum_runs(held.bounds, target, sample, measure, centres)
+        )
         if end > len(self.rows):
             self.rows = np.append(self.rows[: self.filled], np.empty(end, np.intp))
-            self.shares = self.shares if self.whole else np.append(self.shares[: self.filled], np.empty(end))
+            self.shares = (
+                self.shares if self.whole else np.append(self.shares[: self.filled], np.empty(end))
+            )
         self.rows[self.filled : end] = held.rows
         if not self.whole:
             self.shares[self.filled : end] = held.shares
             lacks = self.part.bins_at(np.maximum(0, tree.splits.feature[nodes]), held) == 0
             tree.splits.missing[nodes] = np.add.reduceat(sample.rows * lacks, held.bounds[:-1])
-        self.start[nodes], self.length[nodes], self.filled = self.filled + held.bounds[:-1], held.lengths, end
+        self.start[nodes], self.length[nodes], self.filled = (
+            self.filled + held.bounds[:-1],
+            held.lengths,
+            end,
+        )
         return nodes
 
     def decide(self, nodes: Ints) -> Ints:
@@ -188,12 +217,16 @@ class _Pruner:
         children, firsts = self.child[ranges(self.first[nodes], counts)], bounds_of(counts)[:-1]
         weight = self.tree.stats.weight[children]
         is_heavy = weight > (np.maximum.reduceat(weight, firsts) - C45_EPSILON).repeat(counts)
-        heaviest = children[np.maximum.reduceat(np.arange(len(children)) * is_heavy, firsts)]  # The last wins ties.
+        heaviest = children[
+            np.maximum.reduceat(np.arange(len(children)) * is_heavy, firsts)
+        ]  # The last wins ties.
         as_leaf, as_tree = self.estimate[nodes], np.add.reduceat(self.estimate[children], firsts)
         free = ~self.tree.places.fixed[nodes]
         tried, as_raised = free & self.tree.places.divided[heaviest], as_leaf.copy()
         if tried.any():
-            as_raised[tried] = self._raised(nodes[tried], heaviest[tried], children[tried.repeat(counts)], counts[tried])
+            as_raised[tried] = self._raised(
+                nodes[tried], heaviest[tried], children[tried.repeat(counts)], counts[tried]
+            )
         cut = free & (as_leaf < np.minimum(as_tree, as_raised) + SLACK)
         raised = tried & ~cut & (as_raised < as_tree + SLACK)
 
@@ -206,8 +239,14 @@ class _Pruner:
         if not raised.any():
             return ready
         old, new = nodes[raised], heaviest[raised]
-        self.child[self.links.searchsorted(places.parent[old] * BRANCHES + places.branch[old])] = new
-        places.parent[new], places.branch[new], places.parent[old] = places.parent[old], places.branch[old], CUT_OFF
+        self.child[self.links.searchsorted(places.parent[old] * BRANCHES + places.branch[old])] = (
+            new
+        )
+        places.parent[new], places.branch[new], places.parent[old] = (
+            places.parent[old],
+            places.branch[old],
+            CUT_OFF,
+        )
         self.root = int(new[0]) if old[0] == self.root else self.root
         return np.append(ready, self.settle(new, self.start[old], self.length[old]))
 
@@ -218,16 +257,26 @@ class _Pruner:
             # The heaviest child's own rows would go where they are.
             is_other = children != heaviest.repeat(counts)
             trial, sources = trial.repeat(counts)[is_other], children[is_other]
-        sources, trial = sources[order := np.argsort(self.start[sources] + self.length[sources])], trial[order]
+        sources, trial = (
+            sources[order := np.argsort(self.start[sources] + self.length[sources])],
+            trial[order],
+        )
         sent = self._send(heaviest[trial], self.start[sources], self.length[sources])
         stopped = [[each.compress(stops) for each in flow] for flow, stops in sent if stops.any()]
         node, entry, share = map(np.concatenate, zip(*stopped, strict=True))
         leaves, amounts = self._amounts((node, entry, share))
         source = np.empty(len(self.tree), np.intp)
         source[node] = entry
-        owner = trial[(self.start[sources] + self.length[sources]).searchsorted(source[leaves], "right")]
+        owner = trial[
+            (self.start[sources] + self.length[sources]).searchsorted(source[leaves], "right")
+        ]
         confidence = self.problem.plan.options.confidence
         if not self.whole:
-            return np.bincount(owner, estimated_errors(amounts, confidence), len(nodes)).astype(float)
-        rise = estimated_errors(amounts + self.tree.stats.amounts[:, leaves], confidence) - self.estimate[leaves]
+            return np.bincount(owner, estimated_errors(amounts, confidence), len(nodes)).astype(
+                float
+            )
+        rise = (
+            estimated_errors(amounts + self.tree.stats.amounts[:, leaves], confidence)
+            - self.estimate[leaves]
+        )
         return self.estimate[heaviest] + np.bincount(owner, rise, len(nodes))

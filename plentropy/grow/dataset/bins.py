@@ -35,8 +35,12 @@ EMPTY, SINGLE, SEVERAL = range(3)
 
 def keys_of(values: Array) -> Ints:
     if values.dtype.kind != "f":
-        return values.view(np.int64) ^ _SIGN if values.dtype == np.uint64 else values.astype(np.int64)
-    bits: Ints = np.add(values, 0.0, dtype=np.float64).view(np.int64)  # Adding 0 drops the sign of −0.
+        return (
+            values.view(np.int64) ^ _SIGN if values.dtype == np.uint64 else values.astype(np.int64)
+        )
+    bits: Ints = np.add(values, 0.0, dtype=np.float64).view(
+        np.int64
+    )  # Adding 0 drops the sign of −0.
     bits ^= (bits >> 63) & _MAGNITUDE
     return bits
 
@@ -63,7 +67,10 @@ class BinTable:
     """The contents of all features' bins, end to end."""
 
     def __init__(self, sizes: Ints, contents: Mapping[int, Contents]) -> None:
-        self.sizes, self.fills = sizes, {at: each.fill for at, each in contents.items() if each.fill is not None}
+        self.sizes, self.fills = (
+            sizes,
+            {at: each.fill for at, each in contents.items() if each.fill is not None},
+        )
         self._starts = bounds_of([sizes[at] * (at in contents) for at in range(len(sizes))])
         self._keys = np.concatenate([*(contents[at].keys for at in sorted(contents)), [0]])
 
@@ -71,7 +78,9 @@ class BinTable:
         return self._keys.take(self._starts[feature] + bins, mode="clip")
 
     def of(self, feature: int) -> Contents:
-        return Contents(self._keys[self._starts[feature] : self._starts[feature + 1]], self.fills.get(feature))
+        return Contents(
+            self._keys[self._starts[feature] : self._starts[feature + 1]], self.fills.get(feature)
+        )
 
 
 def bin_dtype(size: int) -> type[np.unsignedinteger]:
@@ -95,7 +104,9 @@ def ranked(values: Array, known: Flags | None) -> tuple[Array, Contents, int]:
         places = counts.nonzero()[0]
         distinct, times = places + least, counts[places]
     else:
-        order = stable_order(keys >> (len(keys).bit_length() + 1) if values.dtype.kind == "f" else keys)
+        order = stable_order(
+            keys >> (len(keys).bit_length() + 1) if values.dtype.kind == "f" else keys
+        )
         keys = keys.take(order)
         if (keys[1:] < keys[:-1]).any():  # Floats that share their leading bits.
             repair = np.argsort(keys, kind="stable")
@@ -110,7 +121,9 @@ def ranked(values: Array, known: Flags | None) -> tuple[Array, Contents, int]:
         fill = np.zeros(numbers[-1] + 1, np.uint8)
         fill[numbers] = SINGLE
     # A skipped bin takes the key of the one below, so that the keys can be searched.
-    table = np.append(distinct[0], distinct).repeat(np.diff(numbers, prepend=0, append=numbers[-1] + 1))
+    table = np.append(distinct[0], distinct).repeat(
+        np.diff(numbers, prepend=0, append=numbers[-1] + 1)
+    )
     if order is None:
         counts[places] = numbers
         return counts.take(keys), Contents(table, fill), len(times)
@@ -129,15 +142,21 @@ class Quantiles:
         self.sampled = sample[values[:-1]] if len(values) <= DISTINCT_CAP else None
         """All the sample's values, if they are few."""
         raw = self._cells(sample)
-        cells = np.where(raw < _HALF, raw + _HALF, 2 * _HALF - 1 - raw)  # Negative ones run backward.
+        cells = np.where(
+            raw < _HALF, raw + _HALF, 2 * _HALF - 1 - raw
+        )  # Negative ones run backward.
         cells[cells == _HALF - 1] = _HALF
         bounds = run_bounds(cells)
         # Sampled cells alternate with the gaps between them.
-        edges = np.append(0, np.append(cells[bounds[:-1]].repeat(2) + np.tile([0, 1], len(bounds) - 1), 2 * _HALF))
+        edges = np.append(
+            0, np.append(cells[bounds[:-1]].repeat(2) + np.tile([0, 1], len(bounds) - 1), 2 * _HALF)
+        )
         if len(bounds) <= min(DISTINCT_CAP, most) // 2:
             numbers = np.arange(1, len(edges))
         else:
-            below = np.interp(np.arange(len(edges) - 1) / 2, np.arange(len(bounds)), bounds / len(sample))
+            below = np.interp(
+                np.arange(len(edges) - 1) / 2, np.arange(len(bounds)), bounds / len(sample)
+            )
             # Bins narrow toward both ends, where a few rows can make the purest side.
             numbers = 1 + (np.arcsin(np.sqrt(below)) * ((most - 1) / (np.pi / 2))).astype(np.intp)
         runs = run_bounds(numbers)
@@ -152,7 +171,9 @@ class Quantiles:
     def _cells(self, values: Array) -> Ints:
         centred = np.empty(len(values), np.float32)
         np.subtract(values, np.float64(self.median), out=centred, casting="unsafe")
-        cells: Ints = np.right_shift(centred.view(np.uint32), _DROPPED_BITS, out=np.empty(len(values), np.intp))
+        cells: Ints = np.right_shift(
+            centred.view(np.uint32), _DROPPED_BITS, out=np.empty(len(values), np.intp)
+        )
         return cells
 
     def place(self, values: Array, known: Flags | None, bins: Array) -> tuple[Array, Array]:
@@ -168,7 +189,9 @@ class Quantiles:
             return bins[:0], values[:0]
         strangers = ((self.typical.take(bins) != values) & (bins != 0)).nonzero()[0]
         several = np.bincount(bins.take(strangers)).nonzero()[0]
-        return several, values[:0] if self.sampled is None else np.unique(values.take(strangers))[:DISTINCT_CAP]
+        return several, values[:0] if self.sampled is None else np.unique(values.take(strangers))[
+            :DISTINCT_CAP
+        ]
 
     def contents(self, several: Array) -> Contents:
         if self.typical is None or self.fill is None:

@@ -55,11 +55,30 @@ class Dataset:
             part.outcome.rows[:] = part.outcome.rows.round(9)
         sample, distinct = part.sample(part.entries), problem.distinct.copy()
         for at in problem.candidates:
-            if not (problem.ordered[at] or isinstance(problem.plan.schema[problem.plan.features[at]], pl.Enum)):
+            if not (
+                problem.ordered[at]
+                or isinstance(problem.plan.schema[problem.plan.features[at]], pl.Enum)
+            ):
                 distinct[at] = np.count_nonzero(np.bincount(part.bins[at].take(rows))[1:])
-        fork.problem = replace(problem, rows=len(rows) if sample.rows is None else sample.rows.sum(), distinct=distinct)
-        if problem.classes is not None and (options := problem.plan.options).class_weight == "balanced":
-            weights = class_weights_for("balanced", problem.classes, np.bincount(sample.y, sample.mass, len(problem.classes)))
-            target = target_for(options, False, len(problem.classes), weights, problem.weight_scale, problem.rows)
-            fork.problem = replace(fork.problem, class_weights=weights, target=target, algorithm=algorithm_for(options, target))
+        fork.problem = replace(
+            problem, rows=len(rows) if sample.rows is None else sample.rows.sum(), distinct=distinct
+        )
+        if (
+            problem.classes is not None
+            and (options := problem.plan.options).class_weight == "balanced"
+        ):
+            weights = class_weights_for(
+                "balanced",
+                problem.classes,
+                np.bincount(sample.y, sample.mass, len(problem.classes)),
+            )
+            target = target_for(
+                options, False, len(problem.classes), weights, problem.weight_scale, problem.rows
+            )
+            fork.problem = replace(
+                fork.problem,
+                class_weights=weights,
+                target=target,
+                algorithm=algorithm_for(options, target),
+            )
         return fork

@@ -49,7 +49,9 @@ class Part:
         """What orders some entries within their bins: their keys, or else the bins themselves."""
         keys, bounds = bins.astype(np.intp), run_bounds(feature)
         if self.values:
-            for at, start, stop in zip(feature[bounds[:-1]].tolist(), bounds.tolist(), bounds[1:].tolist(), strict=False):
+            for at, start, stop in zip(
+                feature[bounds[:-1]].tolist(), bounds.tolist(), bounds[1:].tolist(), strict=False
+            ):
                 if at in self.values:
                     keys[start:stop] = keys_of(self.values[at].take(rows[start:stop]))
         return keys
@@ -69,7 +71,9 @@ class Encoder:
         """With `ranks`, numbers are left for `rank` to encode."""
         self.problem, self.numbers = problem, list(found.samples)
         most = problem.tuning.fine_bins
-        made = in_threads(lambda sample: Quantiles(sample, most), [] if ranks else found.samples.values())
+        made = in_threads(
+            lambda sample: Quantiles(sample, most), [] if ranks else found.samples.values()
+        )
         self.quantiles = dict(zip(self.numbers, made, strict=False))
         self.sizes = np.full(len(problem.missing), 2)
         for at, dictionary in problem.dictionaries.items():
@@ -89,7 +93,13 @@ class Encoder:
             return np.append(places.to_numpy() + 1, 0).astype(self.dtype)
 
         large = self.sizes.sum() > THREADED_VALUES
-        lookups = dict(zip(problem.dictionaries, in_threads(of, problem.dictionaries, worthwhile=large), strict=True))
+        lookups = dict(
+            zip(
+                problem.dictionaries,
+                in_threads(of, problem.dictionaries, worthwhile=large),
+                strict=True,
+            )
+        )
         if problem.classes is not None and batch.labels is not None:
             positions = positions_among(problem.classes, batch.labels)
             lookups[-1] = positions.astype(np.uint8 if len(problem.classes) <= 256 else np.uint16)
@@ -103,7 +113,9 @@ class Encoder:
         def fill(at: int) -> None:
             values, known = batch.columns[at].values, batch.columns[at].known
             if at in self.quantiles:
-                census.several[at], census.strangers[at] = self.quantiles[at].place(values, known, bins[at])
+                census.several[at], census.strangers[at] = self.quantiles[at].place(
+                    values, known, bins[at]
+                )
             else:
                 bins[at] = lookups[at].take(values) if at in lookups else values == values
                 bins[at] *= True if known is None else known
@@ -112,8 +124,16 @@ class Encoder:
 
         in_threads(fill, range(len(bins)), worthwhile=bins.size > THREADED_VALUES)
         if weight is not None:
-            weight = weight * problem.weight_scale if count is None else weight * problem.weight_scale * count
-        y = lookups[-1].take(batch.target.values) if -1 in lookups else rates_of(batch) / problem.target_scale
+            weight = (
+                weight * problem.weight_scale
+                if count is None
+                else weight * problem.weight_scale * count
+            )
+        y = (
+            lookups[-1].take(batch.target.values)
+            if -1 in lookups
+            else rates_of(batch) / problem.target_scale
+        )
         values = {at: batch.columns[at].values for at in self.numbers}
         outcome = Sample(y, count, weight, batch.amounts.get("exposure"))
         return Part(values, bins, outcome, Entries.at_root(len(batch))), census
@@ -122,25 +142,50 @@ class Encoder:
         """Once every partition is encoded. It also completes the problem."""
         problem, all_parts = self.problem, list(censuses)
         problem.missing += sum(census.missing for census in all_parts)
-        contents = {at: Contents.of_codes(len(each)) for at, each in problem.dictionaries.items() if problem.ordered[at]}
+        contents = {
+            at: Contents.of_codes(len(each))
+            for at, each in problem.dictionaries.items()
+            if problem.ordered[at]
+        }
         for at, quantiles in self.quantiles.items():
-            contents[at] = quantiles.contents(np.concatenate([each.several[at] for each in all_parts]))
+            contents[at] = quantiles.contents(
+                np.concatenate([each.several[at] for each in all_parts])
+            )
             problem.distinct[at] = DISTINCT_CAP
             if quantiles.sampled is not None:
-                seen = np.concatenate([quantiles.sampled, *(each.strangers[at] for each in all_parts)])
+                seen = np.concatenate(
+                    [quantiles.sampled, *(each.strangers[at] for each in all_parts)]
+                )
                 problem.distinct[at] = min(DISTINCT_CAP, len(np.unique(seen)))
         return BinTable(self.sizes, contents)
 
 
-def rank(part: Part, table: BinTable, ordered: Sequence[int]) -> tuple[Part, BinTable, dict[int, int]]:
+def rank(
+    part: Part, table: BinTable, ordered: Sequence[int]
+) -> tuple[Part, BinTable, dict[int, int]]:
     """Give each value a bin of its own. Also return how many distinct ones each column has."""
-    bins = part.bins.astype(np.promote_types(part.bins.dtype, bin_dtype(part.bins.shape[1])), copy=False)
+    bins = part.bins.astype(
+        np.promote_types(part.bins.dtype, bin_dtype(part.bins.shape[1])), copy=False
+    )
 
     def of(at: int) -> tuple[Contents, int]:
         bins[at], contents, distinct = ranked(part.values[at], bins[at] != 0)
         return contents, distinct
 
-    found = dict(zip(part.values, in_threads(of, part.values, worthwhile=bins.size > THREADED_VALUES), strict=True))
-    contents, sizes = {at: found[at][0] if at in found else table.of(at) for at in ordered}, table.sizes.copy()
+    found = dict(
+        zip(
+            part.values,
+            in_threads(of, part.values, worthwhile=bins.size > THREADED_VALUES),
+            strict=True,
+        )
+    )
+    contents, sizes = (
+        {at: found[at][0] if at in found else table.of(at) for at in ordered},
+        table.sizes.copy(),
+    )
     sizes[list(contents)] = [len(each.keys) for each in contents.values()]
-    return replace(part, values={}, bins=bins), BinTable(sizes, contents), {at: n for at, (_, n) in found.items()}
+    return (
+        replace(part, values={}, bins=bins),
+        BinTable(sizes, contents),
+        {at: n for at, (_, n) in found.items()},
+    )

@@ -51,7 +51,12 @@ class Entries:
         order = stable_order(addresses)
         addresses = addresses.take(order)
         bounds = run_bounds(addresses)
-        return cls(addresses[bounds[:-1]], bounds, rows.take(order), None if shares is None else shares.take(order))
+        return cls(
+            addresses[bounds[:-1]],
+            bounds,
+            rows.take(order),
+            None if shares is None else shares.take(order),
+        )
 
     @property
     def lengths(self) -> Ints:
@@ -86,8 +91,12 @@ class Entries:
         filled = [each for each in some if len(each.rows)] or some[:1]
         shares = None
         if any(each.shares is not None for each in filled):
-            shares = np.concatenate([np.ones(len(each.rows)) if each.shares is None else each.shares for each in filled])
-        rows = filled[0].rows if len(filled) == 1 else np.concatenate([each.rows for each in filled])
+            shares = np.concatenate(
+                [np.ones(len(each.rows)) if each.shares is None else each.shares for each in filled]
+            )
+        rows = (
+            filled[0].rows if len(filled) == 1 else np.concatenate([each.rows for each in filled])
+        )
         return cls(addresses, bounds_of(lengths[lengths > 0]), rows, shares)
 
 

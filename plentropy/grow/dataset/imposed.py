@@ -27,10 +27,14 @@ class Imposed:
     categories: list[str] | None = None
 
     @classmethod
-    def of(cls, split: Mapping[str, Any], features: list[str], schema: pl.Schema, kinds: Kinds) -> Imposed:
+    def of(
+        cls, split: Mapping[str, Any], features: list[str], schema: pl.Schema, kinds: Kinds
+    ) -> Imposed:
         [(name, given)] = split.items()
         if name not in features:
-            raise OptionError(f"A split on {name!r} cannot be forced, as it is not among the features.")
+            raise OptionError(
+                f"A split on {name!r} cannot be forced, as it is not among the features."
+            )
         position, dtype = features.index(name), schema[name]
         if given is None:
             return cls(position)
@@ -41,7 +45,9 @@ class Imposed:
             return cls(position, values.cast(exact) > pl.lit(cut, exact), cut)
         several = isinstance(given, list | tuple | set | frozenset | pl.Series)
         labels = pl.Series(list(given) if several else [given], strict=False)
-        texts: list[str] = pl.select(category_text(pl.lit(labels), labels.dtype)).to_series().to_list()
+        texts: list[str] = (
+            pl.select(category_text(pl.lit(labels), labels.dtype)).to_series().to_list()
+        )
         if not several and texts[0] in (order := kinds.ordered.get(name, [])):
             texts = order[: order.index(texts[0]) + 1]
         return cls(position, ~category_text(column(name), dtype).is_in(texts), None, texts)
@@ -52,8 +58,14 @@ def _physical_cut(name: str, given: Any, dtype: pl.DataType) -> float | int:
         if dtype.is_temporal():
             moment = pl.Series([given])
             moment = moment.str.strptime(dtype) if isinstance(given, str) else moment  # type: ignore[arg-type]
-            if isinstance(dtype, pl.Datetime) and dtype.time_zone and not getattr(moment.dtype, "time_zone", None):
-                moment = moment.cast(pl.Datetime(dtype.time_unit)).dt.replace_time_zone(dtype.time_zone)
+            if (
+                isinstance(dtype, pl.Datetime)
+                and dtype.time_zone
+                and not getattr(moment.dtype, "time_zone", None)
+            ):
+                moment = moment.cast(pl.Datetime(dtype.time_unit)).dt.replace_time_zone(
+                    dtype.time_zone
+                )
             if not moment.dtype.is_temporal():
                 raise ValueError
             return int(moment.cast(dtype).to_physical().item())

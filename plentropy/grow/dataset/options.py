@@ -44,7 +44,9 @@ class ColumnOptions:
     count: str | None = option(None, "A column of how many identical rows each row stands for.")
     exposure: str | None = option(None, "For Poisson, the time or size over which events arose.")
     task: Literal["classification", "regression"] | None = option(
-        None, "Needed where the target's type leaves it open.", choices=("classification", "regression")
+        None,
+        "Needed where the target's type leaves it open.",
+        choices=("classification", "regression"),
     )
     criterion: Literal["entropy", "gini", "gain_ratio", "squared_error", "poisson"] | None = option(
         None,
@@ -67,7 +69,9 @@ class SplitOptions(ColumnOptions):
     """What decides one split."""
 
     algorithm: Literal["cart", "id3", "c45"] = option(
-        "cart", "CART splits in two; ID3 and C4.5 branch on each category.", choices=tuple(CRITERIA_OF)
+        "cart",
+        "CART splits in two; ID3 and C4.5 branch on each category.",
+        choices=tuple(CRITERIA_OF),
     )
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = option(
         None, "'balanced', or a weight per label. It shapes splits and labels, not probabilities."
@@ -92,7 +96,9 @@ class ModelOptions(ColumnOptions):
         within=(0, 1),
     )
     costs: Mapping[tuple[Any, Any], float] | None = option(
-        None, "The cost of each (actual, predicted) error; others cost 1. It sets the labels.", stored=False
+        None,
+        "The cost of each (actual, predicted) error; others cost 1. It sets the labels.",
+        stored=False,
     )
     memory_limit: int | str | None = option(
         None, "Rows past this size, such as '2GB', are kept on disk.", stored=False
@@ -132,8 +138,10 @@ class Options(ModelOptions, SplitOptions):
         if self.confidence in (0, 1):
             raise OptionError(f"confidence must lie between 0 and 1, not {self.confidence!r}.")
         needs = {
-            "one_se belongs to cross-validation: add prune='cv'": self.one_se and self.prune != "cv",
-            "risk goes with prune='cv', 'pre' or 'post'": self.risk and self.prune in ("auto", "none"),
+            "one_se belongs to cross-validation: add prune='cv'": self.one_se
+            and self.prune != "cv",
+            "risk goes with prune='cv', 'pre' or 'post'": self.risk
+            and self.prune in ("auto", "none"),
             "exposure goes with criterion='poisson'": self.exposure and self.criterion != "poisson",
             "monotone needs algorithm='cart'": self.monotone and self.algorithm != "cart",
             "min_importance belongs to the default tree: CART with prune='auto'": self.min_importance
@@ -149,10 +157,14 @@ class Options(ModelOptions, SplitOptions):
             raise OptionError("monotone must map columns to 1 or -1, as in {'income': 1}.")
         for name, direction in (self.monotone or {}).items():
             require_choice(f"monotone[{name!r}]", direction, (1, -1))
-        if self.first_split is not None and not (isinstance(self.first_split, Mapping) and len(self.first_split) == 1):
+        if self.first_split is not None and not (
+            isinstance(self.first_split, Mapping) and len(self.first_split) == 1
+        ):
             raise OptionError("A forced split maps one column to its cut, as in {'age': 30}.")
         if not isinstance(self.class_weight, Mapping):
-            return require_choice("class_weight, if not a mapping,", self.class_weight, (None, "balanced"))
+            return require_choice(
+                "class_weight, if not a mapping,", self.class_weight, (None, "balanced")
+            )
         for label, weight in self.class_weight.items():
             if not (isinstance(weight, Real) and 0 < float(weight) < math.inf):
                 raise OptionError(
@@ -166,7 +178,11 @@ class Options(ModelOptions, SplitOptions):
         return self.algorithm == "cart" and self.prune == "auto"
 
     def stored(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.metadata.get("stored", True)}
+        return {
+            each.name: getattr(self, each.name)
+            for each in fields(self)
+            if each.metadata.get("stored", True)
+        }
 
 
 def _check(name: str, value: Any, rules: Mapping[str, Any]) -> None:
@@ -187,7 +203,9 @@ Result = TypeVar("Result", covariant=True)
 
 
 class Learner(Protocol[Keywords, Result]):
-    def __call__(self, data: Data, target: str, *args: Keywords.args, **kwargs: Keywords.kwargs) -> Result: ...
+    def __call__(
+        self, data: Data, target: str, *args: Keywords.args, **kwargs: Keywords.kwargs
+    ) -> Result: ...
 
 
 def takes(
@@ -198,9 +216,13 @@ def takes(
 
     def decorate(work: Callable[[Data, str, Declared], Result]) -> Learner[Keywords, Result]:
         @wraps(work)
-        def call(data: Data, target: str, *args: Keywords.args, **kwargs: Keywords.kwargs) -> Result:
+        def call(
+            data: Data, target: str, *args: Keywords.args, **kwargs: Keywords.kwargs
+        ) -> Result:
             for name in kwargs.keys() - keywords.keys():
-                raise TypeError(f"{work.__name__}() has no option {name!r}{suggestion(name, keywords)}")
+                raise TypeError(
+                    f"{work.__name__}() has no option {name!r}{suggestion(name, keywords)}"
+                )
             return work(data, target, declaration(*args, **kwargs))
 
         own = inspect.signature(work)

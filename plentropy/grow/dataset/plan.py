@@ -47,7 +47,9 @@ class Plan:
 
     def has_labels(self, position: int) -> bool:
         name = self.columns[position]
-        return position >= len(self.features) or self.kinds.holds_categories(name, self.schema[name])
+        return position >= len(self.features) or self.kinds.holds_categories(
+            name, self.schema[name]
+        )
 
     def is_ordered(self, position: int) -> bool:
         graded = position < len(self.features) and self.features[position] in self.kinds.ordered
@@ -78,7 +80,9 @@ class Plan:
             is_time = self.schema[self.target].is_temporal()
             target = (target.to_physical() if is_time else target).cast(pl.Float64)
         given = {role: getattr(self.options, role) for role in ("count", "weight", "exposure")}
-        amounts = [as_amount(column(name)).alias(role) for role, name in given.items() if name is not None]
+        amounts = [
+            as_amount(column(name)).alias(role) for role, name in given.items() if name is not None
+        ]
         return [target.alias("y"), *amounts]
 
 
@@ -89,17 +93,29 @@ def make_plan(schema: pl.Schema, target: str, options: Options, implied: Kinds) 
     options.amounts.require_in(schema)
     Amounts(options.exposure).require_in(schema)
     amounts = [*options.amounts.names, *filter(None, [options.exposure])]
-    named, over = named_columns("features", options.features, schema), list(group_expressions(options.over, schema))
+    named, over = (
+        named_columns("features", options.features, schema),
+        list(group_expressions(options.over, schema)),
+    )
     if target in (*named, *over, *amounts):
         raise OptionError(f"{target!r} is the target, so it cannot serve as anything else.")
     kinds = implied.declaring(schema, options.categorical, options.ordered)
     for name in over:
-        if not (kinds.holds_categories(name, dtype := schema[name]) or dtype.is_integer() or dtype == pl.Date):
+        if not (
+            kinds.holds_categories(name, dtype := schema[name])
+            or dtype.is_integer()
+            or dtype == pl.Date
+        ):
             raise ColumnError(f"over needs categories, integers or dates; {name!r} is {dtype}.")
 
     reserved = [target, *over, *(amounts if options.features is None else ())]
     offered = offered_columns(schema, options.features, options.exclude, reserved=reserved)
-    asked_for = {*named, *(options.monotone or ()), *(options.first_split or ()), *kinds.categorical}
+    asked_for = {
+        *named,
+        *(options.monotone or ()),
+        *(options.first_split or ()),
+        *kinds.categorical,
+    }
     reasons = {name: _why_unusable(schema[name], named=name in asked_for) for name in offered}
     left_out = {name: reason for name, reason in reasons.items() if reason}
     if named and left_out:
@@ -110,7 +126,9 @@ def make_plan(schema: pl.Schema, target: str, options: Options, implied: Kinds) 
     features = [name for name in offered if name not in left_out]
     require_few_enough(features)
     for name in options.monotone or ():
-        if name not in features or not (name in kinds.ordered or not kinds.holds_categories(name, schema[name])):
+        if name not in features or not (
+            name in kinds.ordered or not kinds.holds_categories(name, schema[name])
+        ):
             raise OptionError(
                 f"monotone needs an ordered feature, and {name!r} is not one. "
                 "Give categories their order with ordered=."
@@ -118,7 +136,9 @@ def make_plan(schema: pl.Schema, target: str, options: Options, implied: Kinds) 
     imposed = options.first_split and Imposed.of(options.first_split, features, schema, kinds)
     numeric = _is_numeric(target, schema[target], options, kinds)
     if options.prune not in ("auto", "none") and options.risk is None:
-        options = replace(options, risk="log_loss" if options.algorithm == "cart" and not numeric else "errors")
+        options = replace(
+            options, risk="log_loss" if options.algorithm == "cart" and not numeric else "errors"
+        )
     return Plan(target, options, schema, kinds, numeric, features, over, left_out, imposed or None)
 
 
@@ -138,7 +158,9 @@ def _is_numeric(target: str, dtype: pl.DataType, options: Options, kinds: Kinds)
     by_dtype = (dtype.is_float() or dtype.is_decimal()) and not labelled
     if not (by_dtype if task is None else task == "regression"):
         if options.criterion in ("squared_error", "poisson"):
-            raise OptionError(f"criterion={options.criterion!r} is for regression: add task='regression'.")
+            raise OptionError(
+                f"criterion={options.criterion!r} is for regression: add task='regression'."
+            )
         return False
     if is_category(dtype) and dtype != pl.Boolean:
         raise ColumnError(f"Regression needs a numeric target, and {target!r} is {dtype}.")
@@ -146,7 +168,10 @@ def _is_numeric(target: str, dtype: pl.DataType, options: Options, kinds: Kinds)
         f"algorithm={options.algorithm!r}": options.algorithm != "cart",
         f"criterion={options.criterion!r}": options.criterion in ("entropy", "gini"),
         "risk='log_loss'": options.risk == "log_loss",
-        **{name: getattr(options, name) is not None for name in ("class_weight", "positive", "costs")},
+        **{
+            name: getattr(options, name) is not None
+            for name in ("class_weight", "positive", "costs")
+        },
     }
     for option, given in for_classes.items():
         if given:

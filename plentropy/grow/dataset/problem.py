@@ -58,14 +58,18 @@ class Problem:
     @cached_property
     def ordered(self) -> Flags:
         known = range(len(self.plan.columns))
-        return np.array([at in known and self.plan.is_ordered(at) for at in range(len(self.missing))], bool)
+        return np.array(
+            [at in known and self.plan.is_ordered(at) for at in range(len(self.missing))], bool
+        )
 
     @cached_property
     def directions(self) -> Array | None:
         """By position, 1 or −1 where the target's mean may only rise or only fall."""
         if not (monotone := self.plan.options.monotone):
             return None
-        return np.array([monotone.get(name, 0) for name in self.plan.columns]) * (-1 if self.positive == 0 else 1)
+        return np.array([monotone.get(name, 0) for name in self.plan.columns]) * (
+            -1 if self.positive == 0 else 1
+        )
 
     @cached_property
     def whole_rows(self) -> bool:
@@ -81,24 +85,45 @@ class Problem:
             "criterion": self.target.criterion_name,
             "task": "regression" if plan.numeric else "classification",
             "features": offered,
-            "categorical": [name for name in plan.kinds.categorical if name in plan.columns] or None,
-            "ordered": {name: order for name, order in plan.kinds.ordered.items() if name in offered} or None,
+            "categorical": [name for name in plan.kinds.categorical if name in plan.columns]
+            or None,
+            "ordered": {
+                name: order for name, order in plan.kinds.ordered.items() if name in offered
+            }
+            or None,
             "over": plan.over or None,
             "monotone": dict(options.monotone or {}) or None,
             "first_split": options.first_split and dict(options.first_split),
         }
         if isinstance(options.class_weight, Mapping):
-            stored["class_weight"] = {str(label): float(w) for label, w in options.class_weight.items()}
+            stored["class_weight"] = {
+                str(label): float(w) for label, w in options.class_weight.items()
+            }
         identifiers = sorted(set(plan.features) - set(offered))
         summary = {
             "rows": round(self.rows),
             "rows_left_out": self.rows_left_out,
-            "columns_left_out": plan.left_out | dict.fromkeys(identifiers, "nearly every row has a value of its own"),
+            "columns_left_out": plan.left_out
+            | dict.fromkeys(identifiers, "nearly every row has a value of its own"),
             "notes": notes,
         }
-        costs = None if options.costs is None or self.classes is None else cost_matrix(options.costs, self.classes)
+        costs = (
+            None
+            if options.costs is None or self.classes is None
+            else cost_matrix(options.costs, self.classes)
+        )
         dtype = plan.schema[plan.target]
-        return Header(plan.target, dtype, self.classes, self.class_weights, stored, summary, self.positive, None, costs)
+        return Header(
+            plan.target,
+            dtype,
+            self.classes,
+            self.class_weights,
+            stored,
+            summary,
+            self.positive,
+            None,
+            costs,
+        )
 
 
 def make_problem(plan: Plan, found: Survey) -> Problem:
@@ -117,29 +142,44 @@ def make_problem(plan: Plan, found: Survey) -> Problem:
         totals = np.zeros((3, len(classes)))
         totals[:, positions_among(classes, found.labels)] = found.totals
         class_weights = class_weights_for(options.class_weight, classes, totals[1])
-        positive = None if options.positive is None else position_of_class("positive", options.positive, classes)
+        positive = (
+            None
+            if options.positive is None
+            else position_of_class("positive", options.positive, classes)
+        )
         if options.monotone and len(classes) > 2:
             raise OptionError(f"monotone needs two classes or regression, not {len(classes)}.")
     factors = np.array(class_weights or 1.0)
     norm, rows = math.hypot(*totals[2] * factors), float(totals[0].sum())
-    weight_scale = float((totals[1] * factors).sum()) / norm / norm if class_weights or options.weight else 1.0
+    weight_scale = (
+        float((totals[1] * factors).sum()) / norm / norm if class_weights or options.weight else 1.0
+    )
 
     dictionaries = {at: _in_order(plan, at, each) for at, each in found.dictionaries.items()}
     width = len(found.dictionaries) + len(found.samples)
     distinct = np.zeros(width)
     for at, dictionary in dictionaries.items():
-        distinct[at] = min(len(dictionary), DISTINCT_CAP) if at < len(plan.columns) and plan.is_ordered(at) else len(dictionary)
+        distinct[at] = (
+            min(len(dictionary), DISTINCT_CAP)
+            if at < len(plan.columns) and plan.is_ordered(at)
+            else len(dictionary)
+        )
     target = target_for(options, plan.numeric, len(totals[0]), class_weights, weight_scale, rows)
     return Problem(
         plan=plan,
         target=target,
         algorithm=algorithm_for(options, target),
         dictionaries=dictionaries,
-        candidates=[at for at in range(len(plan.features)) if not _is_identifier(plan, at, found, rows)],
+        candidates=[
+            at for at in range(len(plan.features)) if not _is_identifier(plan, at, found, rows)
+        ],
         row_counters=[
             at
             for at, own in found.integers.items()
-            if rows >= 100 and own.most - own.least < 10 * rows and own.share > 0.99 and rows == found.height
+            if rows >= 100
+            and own.most - own.least < 10 * rows
+            and own.share > 0.99
+            and rows == found.height
         ],
         classes=classes,
         class_weights=class_weights,
@@ -162,7 +202,9 @@ def _classes(plan: Plan, labels: pl.Series) -> pl.Series:
         if not isinstance(dtype, pl.Enum):
             return labels[texts.cast(pl.Enum(order)).arg_sort()]
         return pl.Series([label for label in order if label in dtype.categories], dtype=pl.String)
-    return dtype.categories if isinstance(dtype, pl.Enum) else labels.cast(label_dtype(dtype)).sort()
+    return (
+        dtype.categories if isinstance(dtype, pl.Enum) else labels.cast(label_dtype(dtype)).sort()
+    )
 
 
 def positions_among(classes: pl.Series, labels: pl.Series) -> Array:
@@ -175,8 +217,13 @@ def class_weights_for(wanted: Any, classes: pl.Series, totals: Floats) -> list[f
     if wanted is None:
         return None
     if not isinstance(wanted, Mapping):
-        return [float(totals.sum() / np.count_nonzero(totals) / total) if total else 1.0 for total in totals]
-    given = {position_of_class("class_weight", label, classes): float(w) for label, w in wanted.items()}
+        return [
+            float(totals.sum() / np.count_nonzero(totals) / total) if total else 1.0
+            for total in totals
+        ]
+    given = {
+        position_of_class("class_weight", label, classes): float(w) for label, w in wanted.items()
+    }
     return [given.get(position, 1.0) for position in range(len(classes))]
 
 
@@ -188,7 +235,9 @@ def _in_order(plan: Plan, position: int, occurring: pa.Array) -> pa.Array:
     if plan.has_labels(position) and plan.tested_dtype(position).is_integer():
         numbers = pl.Series(occurring).cast(pl.Int128, strict=False)
         if numbers.has_nulls():
-            raise ColumnError(f"{name!r} holds fractions, so it cannot be categories. Cast it to String.")
+            raise ColumnError(
+                f"{name!r} holds fractions, so it cannot be categories. Cast it to String."
+            )
         occurring = occurring.take(numbers.arg_sort().to_arrow())
     elif not isinstance(dtype, pl.Enum):
         occurring = occurring.take(pc.sort_indices(occurring))

@@ -31,7 +31,9 @@ class Column:
     """Labels, or numbers too wide for 64 bits. Some may not occur."""
 
     def __getitem__(self, rows: slice) -> Column:
-        return Column(self.values[rows], None if self.known is None else self.known[rows], self.dictionary)
+        return Column(
+            self.values[rows], None if self.known is None else self.known[rows], self.dictionary
+        )
 
     def known_values(self, rows: slice = slice(None)) -> Array:
         values = self.values[rows]
@@ -59,7 +61,12 @@ class Batch:
         for number in range(count):
             rows = slice(len(self) * number // count, len(self) * (number + 1) // count)
             amounts = {role: values[rows] for role, values in self.amounts.items()}
-            yield replace(self, columns=[each[rows] for each in self.columns], target=self.target[rows], amounts=amounts)
+            yield replace(
+                self,
+                columns=[each[rows] for each in self.columns],
+                target=self.target[rows],
+                amounts=amounts,
+            )
 
 
 def selection(frame: pl.LazyFrame, plan: Plan, *, from_files: bool) -> pl.LazyFrame:
@@ -86,7 +93,11 @@ def _physical(plan: Plan, position: int) -> pl.Expr:
 def batch_of(frame: pl.DataFrame, plan: Plan) -> Batch:
     frame, left_out = usable(frame, plan)
     series = frame.to_dict()
-    amounts = {role: series.pop(role).to_numpy() for role in ("count", "weight", "exposure") if role in series}
+    amounts = {
+        role: series.pop(role).to_numpy()
+        for role in ("count", "weight", "exposure")
+        if role in series
+    }
     labels = None
     if not plan.numeric and not is_category(series["y"].dtype):
         labels = series["y"].unique().sort()
@@ -116,7 +127,10 @@ def usable(frame: pl.DataFrame, plan: Plan) -> tuple[pl.DataFrame, Counter[str]]
             reasons[f"zero or nothing in {name}"] = pl.col(role) == 0
     for reason, test in reasons.items():
         if dropped := int((unusable := frame.select(test).to_series()).sum()):
-            if reason.endswith(f" in {plan.options.exposure}") and (frame["y"].filter(unusable) > 0).any():
+            if (
+                reason.endswith(f" in {plan.options.exposure}")
+                and (frame["y"].filter(unusable) > 0).any()
+            ):
                 raise DataError(
                     f"Some rows have events but no exposure in {plan.options.exposure!r}, which no "
                     "rate explains. Fix them or filter them out."
@@ -144,7 +158,9 @@ def _column(chunks: pa.ChunkedArray, dictionary: pa.Array | None) -> Column:
         coded = pc.dictionary_encode(chunks)
         # Each chunk's dictionary is the whole column's.
         dictionary = coded.chunk(0).dictionary if coded.num_chunks else pa.array([], chunks.type)
-        dictionary = dictionary.cast(pa.large_string()) if chunks.type == pa.string_view() else dictionary
+        dictionary = (
+            dictionary.cast(pa.large_string()) if chunks.type == pa.string_view() else dictionary
+        )
         chunks = pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32())
     if not chunks.null_count:
         return Column(chunks.to_numpy(), None, dictionary)

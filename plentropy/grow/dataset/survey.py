@@ -37,7 +37,11 @@ class Uniqueness:
         if most - least < len(values) / 2:
             return cls(np.zeros(min(len(values), HASHES), np.uint64), least, most)
         hashes = values.astype(np.uint64) * _SCRAMBLE
-        return cls(np.partition(hashes, HASHES)[:HASHES].copy() if len(hashes) > HASHES else hashes, least, most)
+        return cls(
+            np.partition(hashes, HASHES)[:HASHES].copy() if len(hashes) > HASHES else hashes,
+            least,
+            most,
+        )
 
     def __add__(self, other: Uniqueness) -> Uniqueness:
         hashes = np.sort(np.concatenate([self.hashes, other.hashes]))[:HASHES]
@@ -70,7 +74,9 @@ def survey(batch: Batch, plan: Plan) -> Survey:
     stride = len(batch) // SAMPLE_ROWS | 1  # Odd, so that alternating rows are sampled evenly.
     coded = {at: each for at, each in enumerate(batch.columns) if each.dictionary is not None}
     plain = {at: each for at, each in enumerate(batch.columns) if at not in coded}
-    integers = {at: each for at, each in plain.items() if plan.schema[plan.columns[at]].is_integer()}
+    integers = {
+        at: each for at, each in plain.items() if plan.schema[plan.columns[at]].is_integer()
+    }
 
     def of_each(columns: dict[int, Column], work: object) -> dict[int, Array]:
         large = len(batch) * len(columns) > THREADED_VALUES
@@ -132,17 +138,23 @@ def merge(first: Survey, second: Survey, plan: Plan) -> Survey:
         both = pl.concat([first.labels, second.labels])
         labels = both.unique().sort()
         places = labels.search_sorted(both).to_numpy()
-    totals, parts = np.zeros((3, 1 if labels is None else len(labels))), np.hstack([first.totals, second.totals])
+    totals, parts = (
+        np.zeros((3, 1 if labels is None else len(labels))),
+        np.hstack([first.totals, second.totals]),
+    )
     np.add.at(totals[:2].T, places, parts[:2].T)
     np.hypot.at(totals[2], places, parts[2])
     found = Survey(
         height=height,
         left_out=first.left_out + second.left_out,
         dictionaries={
-            at: pc.unique(pa.concat_arrays([each, second.dictionaries[at]])) for at, each in first.dictionaries.items()
+            at: pc.unique(pa.concat_arrays([each, second.dictionaries[at]]))
+            for at, each in first.dictionaries.items()
         },
         samples={
-            at: np.concatenate([each.samples[at][:: stride // each.stride] for each in (first, second)])
+            at: np.concatenate(
+                [each.samples[at][:: stride // each.stride] for each in (first, second)]
+            )
             for at in first.samples
         },
         stride=stride,

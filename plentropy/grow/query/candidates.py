@@ -16,7 +16,9 @@ from plentropy.measures.formulas import C45_EPSILON, CRITERIA, ENTROPY, Criterio
 
 SUBSETS = -1
 """The `ordering` of the candidates whose `place` is a mask of categories."""
-_amount, _place, _ordering, _weight = (pl.col(name) for name in ("amount", "place", "ordering", "weight"))
+_amount, _place, _ordering, _weight = (
+    pl.col(name) for name in ("amount", "place", "ordering", "weight")
+)
 _SUMS = {"rows": pl.col("rows"), "weight": _weight, "last": _amount * pl.col("is_last")}
 
 
@@ -42,8 +44,14 @@ def _swept(cells: pl.LazyFrame, criterion: Criterion) -> pl.LazyFrame:
             sides[f"{side} {name}"] = step.cum_sum(reverse=reverse).shift(-reverse).over(lane)
     return (
         cells.sort(*lane, "place")
-        .with_columns(_amount.cum_sum(reverse=side == "right").over(*lane, "label").alias(f"{side} own") for side in ("left", "right"))
-        .with_columns(pl.col("place", "code", "real", "whole").shift(-1).over(lane).name.prefix("upper "), **sides)
+        .with_columns(
+            _amount.cum_sum(reverse=side == "right").over(*lane, "label").alias(f"{side} own")
+            for side in ("left", "right")
+        )
+        .with_columns(
+            pl.col("place", "code", "real", "whole").shift(-1).over(lane).name.prefix("upper "),
+            **sides,
+        )
         .with_columns(terms=pl.col("left terms").last().over(lane))
         .filter(_place != pl.col("upper place"))
     )
@@ -55,18 +63,26 @@ def thresholds(cells: pl.LazyFrame, algorithm: Algorithm) -> pl.LazyFrame:
     if algorithm.multiway:
         cells = cells.filter(code > 0).with_columns(ordering=0, place=code)
     else:
-        last = cells.filter(pl.col("missing") > 0).with_columns(ordering=1, place=code.replace(0, 2**62))
+        last = cells.filter(pl.col("missing") > 0).with_columns(
+            ordering=1, place=code.replace(0, 2**62)
+        )
         cells = pl.concat([cells.with_columns(ordering=0, place=code), last])
     cuts = _swept(cells, CRITERIA[algorithm.target.criterion_name]).filter(pl.col("upper code") > 0)
     return cuts.with_columns(order=_place * 2 + _ordering, options=0.0)
 
 
-def sorted_categories(cells: pl.LazyFrame, classes: pl.LazyFrame, node: pl.LazyFrame, algorithm: Algorithm) -> pl.LazyFrame:
+def sorted_categories(
+    cells: pl.LazyFrame, classes: pl.LazyFrame, node: pl.LazyFrame, algorithm: Algorithm
+) -> pl.LazyFrame:
     """Each category's `place` in each `ordering` that is tried, with its feature's `options`."""
     target, size = algorithm.target, pl.col("options")
-    heaviest = classes.sort((_weight / _weight.sum()).fill_null(0.0).round(9), "position", descending=[True, False])
+    heaviest = classes.sort(
+        (_weight / _weight.sum()).fill_null(0.0).round(9), "position", descending=[True, False]
+    )
     few = pl.col("all_classes") <= 2
-    sorters = heaviest.filter(pl.when(few).then("is_last").otherwise(pl.row_index() < HEAVIEST_CLASSES))
+    sorters = heaviest.filter(
+        pl.when(few).then("is_last").otherwise(pl.row_index() < HEAVIEST_CLASSES)
+    )
     sorters = sorters.select(ordering=pl.row_index().cast(pl.Int32), sorter="label")
     is_exact = few & target.sorts_exactly & (algorithm.least_rows == 1)
     rate = pl.col("rate") / target.scale(pl.col("cost"), _weight, pl.col("centre"))
@@ -81,23 +97,38 @@ def sorted_categories(cells: pl.LazyFrame, classes: pl.LazyFrame, node: pl.LazyF
         .with_columns(ordering=pl.when("by_prefix").then(_ordering).otherwise(SUBSETS))
         .sort(pl.when("by_prefix").then((rate * 10**RATE_DIGITS).round()), "code")
     )
-    return categories.select("feature", "ordering", "code", "text", "options", place=pl.int_range(pl.len()).over("feature", "ordering"))
+    return categories.select(
+        "feature",
+        "ordering",
+        "code",
+        "text",
+        "options",
+        place=pl.int_range(pl.len()).over("feature", "ordering"),
+    )
 
 
 def is_in_mask(mask: pl.Expr, bit: pl.Expr) -> pl.Expr:
     return mask // pl.lit(2, pl.Int64).pow(bit.clip(0, EXHAUSTIVE_CATEGORIES)) % 2 == 1
 
 
-def subsets(cells: pl.LazyFrame, categories: pl.LazyFrame, algorithm: Algorithm) -> list[pl.LazyFrame]:
+def subsets(
+    cells: pl.LazyFrame, categories: pl.LazyFrame, algorithm: Algorithm
+) -> list[pl.LazyFrame]:
     """Prefixes of the sorted categories; and for a few categories, a join to a table of masks."""
     criterion = CRITERIA[algorithm.target.criterion_name]
     cells = cells.join(categories.drop("text"), on=["feature", "code"]).cache()
-    prefixes = _swept(cells.filter(_ordering != SUBSETS), criterion).with_columns(order=_ordering.cast(pl.Int64) * 2**32 + _place)
+    prefixes = _swept(cells.filter(_ordering != SUBSETS), criterion).with_columns(
+        order=_ordering.cast(pl.Int64) * 2**32 + _place
+    )
 
     masks, mask = pl.LazyFrame({"mask": range(1, 2 ** (EXHAUSTIVE_CATEGORIES - 1))}), pl.col("mask")
     sides = {"left": (left := is_in_mask(mask, _place)), "right": ~left}
     kept = "feature", "ordering", "options", "missing", "missing_weight", "mask"
-    sums = {f"{side} {name}": (each * test).sum() for side, test in sides.items() for name, each in (_SUMS | {"amount": _amount}).items()}
+    sums = {
+        f"{side} {name}": (each * test).sum()
+        for side, test in sides.items()
+        for name, each in (_SUMS | {"amount": _amount}).items()
+    }
     every = (
         cells.filter(_ordering == SUBSETS)
         .join(masks, how="cross")
@@ -107,7 +138,10 @@ def subsets(cells: pl.LazyFrame, categories: pl.LazyFrame, algorithm: Algorithm)
         .group_by(*kept)
         .agg(
             *(pl.sum(f"{side} {name}") for side in sides for name in _SUMS),
-            *(criterion.term(pl.col(f"{side} amount")).sum().alias(f"{side} terms") for side in sides),
+            *(
+                criterion.term(pl.col(f"{side} amount")).sum().alias(f"{side} terms")
+                for side in sides
+            ),
             terms=criterion.term(_amount).sum(),
         )
     )
@@ -118,7 +152,13 @@ def branch_per_category(cells: pl.LazyFrame, algorithm: Algorithm) -> pl.LazyFra
     """The one split of each feature, as an offer."""
     criterion, known = CRITERIA[algorithm.target.criterion_name], pl.col("code") > 0
     weight = (_weight * known).sum()
-    whole = cells.filter(known).group_by("feature", "label").agg(_amount.sum()).group_by("feature").agg(terms=criterion.term(_amount).sum())
+    whole = (
+        cells.filter(known)
+        .group_by("feature", "label")
+        .agg(_amount.sum())
+        .group_by("feature")
+        .agg(terms=criterion.term(_amount).sum())
+    )
     return (
         cells.group_by("feature", "code", "missing")
         .agg(pl.sum("rows", "weight"), terms=criterion.term(_amount).sum())
@@ -132,5 +172,11 @@ def branch_per_category(cells: pl.LazyFrame, algorithm: Algorithm) -> pl.LazyFra
         )
         .filter(algorithm.allows_branches(pl.col("options"), pl.col("large")))
         .join(whole, on="feature")
-        .select("feature", "missing", "options", "branch_terms", gain=criterion.cost(_weight, pl.col("terms")) - pl.col("after"))
+        .select(
+            "feature",
+            "missing",
+            "options",
+            "branch_terms",
+            gain=criterion.cost(_weight, pl.col("terms")) - pl.col("after"),
+        )
     )

@@ -32,12 +32,21 @@ def value_columns(plan: Plan, position: int) -> dict[str, pl.Expr]:
     name = plan.columns[position]
     values, dtype = column(name), plan.schema[name]
     if not plan.has_labels(position):
-        return {"real": nan_as_null(values.cast(pl.Float64), dtype) + 0.0} if dtype.is_float() else {"whole": values.to_physical().cast(pl.Int128)}
+        return (
+            {"real": nan_as_null(values.cast(pl.Float64), dtype) + 0.0}
+            if dtype.is_float()
+            else {"whole": values.to_physical().cast(pl.Int128)}
+        )
     text = plan.texts(position)
     if plan.is_ordered(position):
-        return {"whole": text.cast(pl.Enum(plan.kinds.ordered[name])).to_physical().cast(pl.Int128) + 1}
+        return {
+            "whole": text.cast(pl.Enum(plan.kinds.ordered[name])).to_physical().cast(pl.Int128) + 1
+        }
     if isinstance(dtype, pl.Enum) or plan.tested_dtype(position).is_integer():
-        return {"whole": (values.to_physical() if isinstance(dtype, pl.Enum) else text).cast(pl.Int128), "text": text}
+        return {
+            "whole": (values.to_physical() if isinstance(dtype, pl.Enum) else text).cast(pl.Int128),
+            "text": text,
+        }
     return {"text": text}
 
 
@@ -53,18 +62,33 @@ class NodeRows:
     target_scale: float = 1.0
 
     def narrowed(self, test: pl.Expr, share: pl.Expr | None = None) -> NodeRows:
-        return replace(self, tests=(*self.tests, test), shares=self.shares if share is None else (*self.shares, share))
+        return replace(
+            self,
+            tests=(*self.tests, test),
+            shares=self.shares if share is None else (*self.shares, share),
+        )
 
     def frame(self, *others: pl.Expr) -> pl.LazyFrame:
         """The usable rows: `others`, their class as "label", and the columns of `sample`."""
         y, *amounts = self.plan.outcome()
         given = {each.meta.output_name(): each for each in amounts}
-        usable = [~is_missing(y, pl.Float64() if self.plan.numeric else self.plan.schema[self.plan.target])]
-        usable += [each + failing(is_unsound(each), f"negative or infinite {role}") != 0 for role, each in given.items()]
+        usable = [
+            ~is_missing(
+                y, pl.Float64() if self.plan.numeric else self.plan.schema[self.plan.target]
+            )
+        ]
+        usable += [
+            each + failing(is_unsound(each), f"negative or infinite {role}") != 0
+            for role, each in given.items()
+        ]
         rows = given.get("count", pl.repeat(1.0, pl.len()))
         for share in self.shares:
             rows = rows * share
-        outcome = {"label": y, "rows": rows, "weight": rows * given.get("weight", 1.0) * self.weight_scale}
+        outcome = {
+            "label": y,
+            "rows": rows,
+            "weight": rows * given.get("weight", 1.0) * self.weight_scale,
+        }
         if self.plan.numeric:
             exposure = given.get("exposure", pl.lit(1.0))
             y = (y + failing(y.is_infinite(), "infinite target")) / exposure / self.target_scale
@@ -76,17 +100,33 @@ class NodeRows:
     @property
     def sample(self) -> Sample:
         options = self.plan.options
-        return Sample(pl.col("y"), _rows, None if options.weight is None else _weight, options.exposure and pl.col("exposure"))
+        return Sample(
+            pl.col("y"),
+            _rows,
+            None if options.weight is None else _weight,
+            options.exposure and pl.col("exposure"),
+        )
 
-    def by_value(self, positions: list[int], centre: pl.LazyFrame | None = None, **sums: pl.Expr) -> pl.LazyFrame:
+    def by_value(
+        self, positions: list[int], centre: pl.LazyFrame | None = None, **sums: pl.Expr
+    ) -> pl.LazyFrame:
         """One group-by for each feature, stacked: "feature", `VALUES`, "label" and the sums."""
         tables = []
         for position in positions:
             values = value_columns(self.plan, position)
             rows = self.frame(*(each.alias(name) for name, each in values.items()))
-            grouped = (rows if centre is None else rows.join(centre, how="cross")).group_by(*values, "label").agg(**sums)
-            held = [pl.col(name) if name in values else pl.lit(None, dtype).alias(name) for name, dtype in VALUES.items()]
-            tables.append(grouped.select(pl.lit(position, pl.Int64).alias("feature"), *held, "label", *sums))
+            grouped = (
+                (rows if centre is None else rows.join(centre, how="cross"))
+                .group_by(*values, "label")
+                .agg(**sums)
+            )
+            held = [
+                pl.col(name) if name in values else pl.lit(None, dtype).alias(name)
+                for name, dtype in VALUES.items()
+            ]
+            tables.append(
+                grouped.select(pl.lit(position, pl.Int64).alias("feature"), *held, "label", *sums)
+            )
         return pl.concat(tables).cache()
 
 
@@ -104,11 +144,17 @@ class Training:
     @classmethod
     def of(cls, rows: NodeRows) -> Training:
         plan, positions = rows.plan, list(range(len(rows.plan.features)))
-        values = rows.by_value(positions, rows=_rows.sum()).group_by("feature", *VALUES).agg(_rows.sum())
+        values = (
+            rows.by_value(positions, rows=_rows.sum()).group_by("feature", *VALUES).agg(_rows.sum())
+        )
         known = pl.any_horizontal(pl.col(*VALUES).is_not_null())
         dtypes = [plan.schema[name] for name in plan.features]
         declared = [
-            len(plan.kinds.ordered[name]) if name in plan.kinds.ordered else len(dtype.categories) if isinstance(dtype, pl.Enum) else None
+            len(plan.kinds.ordered[name])
+            if name in plan.kinds.ordered
+            else len(dtype.categories)
+            if isinstance(dtype, pl.Enum)
+            else None
             for name, dtype in zip(plan.features, dtypes, strict=True)
         ]
         given = pl.LazyFrame(
@@ -121,12 +167,29 @@ class Training:
             }
         )
         seen, distinct = pl.col("seen"), pl.coalesce("declared", "seen")
-        competes = ~(pl.col("suspect") & (seen > IDENTIFIER_ROWS) & (seen > _rows * IDENTIFIER_SHARE))
+        competes = ~(
+            pl.col("suspect") & (seen > IDENTIFIER_ROWS) & (seen > _rows * IDENTIFIER_SHARE)
+        )
         features = (
-            given.join(values.group_by("feature").agg(_rows.sum(), seen=known.sum().cast(pl.Float64), lacking=_rows.filter(~known).sum()), on="feature")
-            .with_columns(distinct=pl.when("ordered").then(distinct.clip(0, DISTINCT_CAP)).otherwise(distinct))
-            .with_columns(many_valued=is_many_valued(pl.col("ordered"), pl.col("distinct"), _rows), competes=competes)
-            .with_columns(features=pl.sum("competes").cast(pl.Float64), only_many_valued=pl.col("many_valued").filter("competes").all())
+            given.join(
+                values.group_by("feature").agg(
+                    _rows.sum(),
+                    seen=known.sum().cast(pl.Float64),
+                    lacking=_rows.filter(~known).sum(),
+                ),
+                on="feature",
+            )
+            .with_columns(
+                distinct=pl.when("ordered").then(distinct.clip(0, DISTINCT_CAP)).otherwise(distinct)
+            )
+            .with_columns(
+                many_valued=is_many_valued(pl.col("ordered"), pl.col("distinct"), _rows),
+                competes=competes,
+            )
+            .with_columns(
+                features=pl.sum("competes").cast(pl.Float64),
+                only_many_valued=pl.col("many_valued").filter("competes").all(),
+            )
         )
         return cls(_classes(rows).cache(), features.drop("rows").cache(), values)
 
@@ -134,29 +197,50 @@ class Training:
 def _classes(rows: NodeRows) -> pl.LazyFrame:
     plan, options = rows.plan, rows.plan.options
     dtype, text = plan.schema[plan.target], _label.cast(pl.String)
-    classes = rows.frame().group_by("label").agg(_weight.sum(), squares=(_weight * _weight / _rows).sum())
-    order = None if plan.numeric else plan.kinds.ordered.get(plan.target) or (dtype.categories if isinstance(dtype, pl.Enum) else None)
+    classes = (
+        rows.frame().group_by("label").agg(_weight.sum(), squares=(_weight * _weight / _rows).sum())
+    )
+    order = (
+        None
+        if plan.numeric
+        else plan.kinds.ordered.get(plan.target)
+        or (dtype.categories if isinstance(dtype, pl.Enum) else None)
+    )
     if order is None:
         classes = classes.sort("label")
     elif isinstance(dtype, pl.Enum):
-        classes = pl.LazyFrame({"label": order}).join(classes, "label", "left", maintain_order="left")
+        classes = pl.LazyFrame({"label": order}).join(
+            classes, "label", "left", maintain_order="left"
+        )
     else:
         classes = classes.sort(category_text(_label, dtype).cast(pl.Enum(order)))
 
     def is_class(label: object) -> pl.Expr:
-        return text == (label if isinstance(label, str) else class_names(pl.Series([label]).cast(dtype, strict=False))[0])
+        return text == (
+            label
+            if isinstance(label, str)
+            else class_names(pl.Series([label]).cast(dtype, strict=False))[0]
+        )
 
     factor = pl.lit(1.0)
     if options.class_weight == "balanced":
         factor = (_weight.mean() / _weight).fill_null(1.0)
     elif options.class_weight:
         for label, weight in options.class_weight.items():
-            unknown = failing(~is_class(label).any(), f"class_weight names {label!r}, which is not a class")
+            unknown = failing(
+                ~is_class(label).any(), f"class_weight names {label!r}, which is not a class"
+            )
             factor = pl.when(is_class(label)).then(float(weight)).otherwise(factor) + unknown
     if options.class_weight or options.weight:
         factor = factor * (_weight * factor).sum() / (pl.col("squares") * factor * factor).sum()
-    if options.task is None and dtype.is_integer() and not (plan.numeric or plan.kinds.holds_categories(plan.target, dtype)):
-        factor = factor + failing(pl.len() > MAX_INTEGER_CLASSES, "the target could be classes or amounts: say task=")
+    if (
+        options.task is None
+        and dtype.is_integer()
+        and not (plan.numeric or plan.kinds.holds_categories(plan.target, dtype))
+    ):
+        factor = factor + failing(
+            pl.len() > MAX_INTEGER_CLASSES, "the target could be classes or amounts: say task="
+        )
     is_last = pl.row_index() == pl.len() - 1
     return classes.select(
         "label",
@@ -168,30 +252,64 @@ def _classes(rows: NodeRows) -> pl.LazyFrame:
     )
 
 
-def node_sums(rows: NodeRows, training: Training, target: Target, centre: pl.LazyFrame | None) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+def node_sums(
+    rows: NodeRows, training: Training, target: Target, centre: pl.LazyFrame | None
+) -> tuple[pl.LazyFrame, pl.LazyFrame]:
     """The node's amount in each class, and one row of its `Facts`."""
-    frame, sample = rows.frame() if centre is None else rows.frame().join(centre, how="cross"), rows.sample
-    moments = {f"moment {at}": each.sum() for at, each in enumerate(target.moments(sample, pl.col("centre")))}
+    frame, sample = (
+        rows.frame() if centre is None else rows.frame().join(centre, how="cross"),
+        rows.sample,
+    )
+    moments = {
+        f"moment {at}": each.sum()
+        for at, each in enumerate(target.moments(sample, pl.col("centre")))
+    }
     squares = _rows if sample.weight is None else squared_weight(sample)
-    by_class = weighted(frame.group_by("label").agg(**sums_of(sample, target), squares=squares.sum(), **moments), training).cache()
-    node = {"rows": _rows.sum(), "weight": _weight.sum(), "centre": pl.lit(0.0) if centre is None else pl.first("centre")}
+    by_class = weighted(
+        frame.group_by("label").agg(**sums_of(sample, target), squares=squares.sum(), **moments),
+        training,
+    ).cache()
+    node = {
+        "rows": _rows.sum(),
+        "weight": _weight.sum(),
+        "centre": pl.lit(0.0) if centre is None else pl.first("centre"),
+    }
     node["evidence"] = node["weight"] / ((pl.col("squares") * pl.col("factor") ** 2).sum() + TINY)
     scaled = [pl.first(name) * pl.first("factor") for name in moments]
-    cost, worth = target.cost_and_worth(node.__getitem__, lambda criterion: criterion.term(pl.col("amount")).sum(), scaled)
+    cost, worth = target.cost_and_worth(
+        node.__getitem__, lambda criterion: criterion.term(pl.col("amount")).sum(), scaled
+    )
     facts = by_class if centre is None else by_class.join(centre, how="cross")
-    return by_class, facts.select(**node, cost=cost, worth=worth, classes=pl.len().cast(pl.Float64), all_classes=pl.first("all_classes"), whole_amount=pl.sum("amount"))
+    return by_class, facts.select(
+        **node,
+        cost=cost,
+        worth=worth,
+        classes=pl.len().cast(pl.Float64),
+        all_classes=pl.first("all_classes"),
+        whole_amount=pl.sum("amount"),
+    )
 
 
 def centre_of(rows: NodeRows) -> pl.LazyFrame | None:
     weight = _weight * pl.col("exposure")
-    return rows.frame().select(centre=(weight * pl.col("y")).sum() / weight.sum()).cache() if rows.plan.numeric else None
+    return (
+        rows.frame().select(centre=(weight * pl.col("y")).sum() / weight.sum()).cache()
+        if rows.plan.numeric
+        else None
+    )
 
 
 def sums_of(sample: Sample, target: Target) -> dict[str, pl.Expr]:
     measures = target.measures(sample, pl.col("centre"))
     weight = measures[int(target.has_weights)]
-    return {"rows": measures[0].sum(), "weight": weight.sum(), "amount": (weight if target.labelled else measures[-1]).sum()}
+    return {
+        "rows": measures[0].sum(),
+        "weight": weight.sum(),
+        "amount": (weight if target.labelled else measures[-1]).sum(),
+    }
 
 
 def weighted(sums: pl.LazyFrame, training: Training) -> pl.LazyFrame:
-    return sums.join(training.classes, on="label").with_columns(pl.col("weight", "amount") * pl.col("factor"))
+    return sums.join(training.classes, on="label").with_columns(
+        pl.col("weight", "amount") * pl.col("factor")
+    )

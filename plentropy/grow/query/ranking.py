@@ -26,7 +26,9 @@ RANKING = pl.Schema(
 )
 
 
-def ranking(offers: pl.LazyFrame, plan: Plan, algorithm: Algorithm, target_scale: float, nodes: int = 1) -> pl.LazyFrame:
+def ranking(
+    offers: pl.LazyFrame, plan: Plan, algorithm: Algorithm, target_scale: float, nodes: int = 1
+) -> pl.LazyFrame:
     """A row for each node and feature, each node's best first. A feature with no split gains 0.
 
     `offers` has "node", the position as "feature", the offer, its score, and its left test.
@@ -36,13 +38,22 @@ def ranking(offers: pl.LazyFrame, plan: Plan, algorithm: Algorithm, target_scale
     every = pl.LazyFrame({"node": pl.Series(range(nodes), dtype=pl.Int32)}).join(every, how="cross")
     unit = algorithm.target.cost_unit(target_scale)
     per_row = (gain / pl.col("weight") * unit).clip(0.0)
-    words = condition_words([dtype_to_text(plan.tested_dtype(at)) for at in positions if not plan.has_labels(at)], pl.col("missing") > 0)
-    table = every.join(offers.rename({"feature": "position"}), on=["node", "position"], how="left").with_columns(
-        condition=pl.coalesce(words, pl.when(gain.is_not_null()).then("one branch per value of " + pl.col("feature"))),
+    words = condition_words(
+        [dtype_to_text(plan.tested_dtype(at)) for at in positions if not plan.has_labels(at)],
+        pl.col("missing") > 0,
+    )
+    table = every.join(
+        offers.rename({"feature": "position"}), on=["node", "position"], how="left"
+    ).with_columns(
+        condition=pl.coalesce(
+            words, pl.when(gain.is_not_null()).then("one branch per value of " + pl.col("feature"))
+        ),
         total_gain=gain,
         gain=per_row.fill_null(0.0),
         gain_ratio=(gain_ratio(pl.col, gain) * unit).clip(0.0).fill_null(0.0),
-        score=pl.when(score > -math.inf).then(per_row if type(algorithm).score is Algorithm.score else score),
+        score=pl.when(score > -math.inf).then(
+            per_row if type(algorithm).score is Algorithm.score else score
+        ),
         chosen=pl.col("chosen").fill_null(False),
     )
     # Rounded, so that tied features stay in column order.

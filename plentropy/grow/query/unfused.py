@@ -40,19 +40,42 @@ class QueriedRows(Rows):
             raise OptionError("fuse=False runs its queries here: drop client=.")
         batches = partitions(source.data, frame, min(SURVEYED_ROWS, source.capacity // 2))
         surveys = (survey(batch_of(each.collect(), plan), plan) for each in batches)
-        found = reduce(partial(merge, plan=plan), surveys, survey(batch_of(frame.clear().collect(), plan), plan))
+        found = reduce(
+            partial(merge, plan=plan),
+            surveys,
+            survey(batch_of(frame.clear().collect(), plan), plan),
+        )
         self.source, self.problem = source, make_problem(plan, found)
-        root = NodeRows(source.frame, plan, (), (), self.problem.weight_scale if plan.options.weight else 1.0, self.problem.target_scale)
+        root = NodeRows(
+            source.frame,
+            plan,
+            (),
+            (),
+            self.problem.weight_scale if plan.options.weight else 1.0,
+            self.problem.target_scale,
+        )
         self.nodes = {0: root}
         """The rows at each address."""
         self.tests: dict[int, tuple[NodeRows, pl.Expr]] = {}
         """Of each divided node, its rows and the branch that each takes."""
         if plan.features:
             lazy = Training.of(root)
-            classes, features, values = pl.collect_all([lazy.classes, lazy.features.sort("feature"), lazy.values if self.problem.algorithm.scans else lazy.values.clear()])
+            classes, features, values = pl.collect_all(
+                [
+                    lazy.classes,
+                    lazy.features.sort("feature"),
+                    lazy.values if self.problem.algorithm.scans else lazy.values.clear(),
+                ]
+            )
             self.training = Training(classes.lazy(), features.lazy(), values.lazy())
-        every = [is_missing(column(name), plan.schema[name]) for name in plan.columns] + ([plan.imposed.fails.is_null()] if plan.imposed and plan.imposed.fails is not None else [])
-        lacking = root.frame(*(each.alias(str(at)) for at, each in enumerate(every))).select((pl.col(str(at)) * pl.col("rows")).sum() for at in range(len(every)))
+        every = [is_missing(column(name), plan.schema[name]) for name in plan.columns] + (
+            [plan.imposed.fails.is_null()]
+            if plan.imposed and plan.imposed.fails is not None
+            else []
+        )
+        lacking = root.frame(*(each.alias(str(at)) for at, each in enumerate(every))).select(
+            (pl.col(str(at)) * pl.col("rows")).sum() for at in range(len(every))
+        )
         self.problem.missing += lacking.collect().to_numpy().ravel()
         if plan.features:
             self.problem.distinct[: len(plan.features)] = features["distinct"].to_numpy()
@@ -73,10 +96,16 @@ class QueriedRows(Rows):
         for at, address in enumerate(addresses.tolist()):
             rows = self.nodes[address]
             measures = measure(rows.sample, 0.0 if centres is None else float(centres[at]))
-            queries.append(rows.frame().group_by("label").agg(each.sum().alias(str(n)) for n, each in enumerate(measures)))
+            queries.append(
+                rows.frame()
+                .group_by("label")
+                .agg(each.sum().alias(str(n)) for n, each in enumerate(measures))
+            )
         sums = np.zeros((len(measures), self.problem.target.layers, len(addresses)))
         for at, table in enumerate(pl.collect_all(queries)):
-            sums[:, [0] if classes is None else positions_among(classes, table["label"]), at] = table.drop("label").to_numpy().T
+            sums[:, [0] if classes is None else positions_among(classes, table["label"]), at] = (
+                table.drop("label").to_numpy().T
+            )
         return sums
 
     def search(self, tree: GrowingTree, nodes: Ints, only: int | None = None) -> Offers:
@@ -90,14 +119,38 @@ class QueriedRows(Rows):
     def _offer(self, best: pl.DataFrame, slot: int) -> Offers:
         row, problem = best.row(0, named=True), self.problem
         position = row["position"]
-        offer = Offers.of(1, feature=position, slot=slot, gain=row["total_gain"], missing=row["missing"], price=row["price"], missing_left=row["missing_left"] is not False)
+        offer = Offers.of(
+            1,
+            feature=position,
+            slot=slot,
+            gain=row["total_gain"],
+            missing=row["missing"],
+            price=row["price"],
+            missing_left=row["missing_left"] is not False,
+        )
         if row["parts_missing"] is False:
-            kind = "whole" if problem.plan.has_labels(position) else kind_of(problem.plan.tested_dtype(position))
-            offer.bin[0], offer.lower, offer.upper = 1, *(keys_for(problem, position, best[f"{side} {kind}"]) for side in ("lower", "upper"))
+            kind = (
+                "whole"
+                if problem.plan.has_labels(position)
+                else kind_of(problem.plan.tested_dtype(position))
+            )
+            offer.bin[0], offer.lower, offer.upper = (
+                1,
+                *(
+                    keys_for(problem, position, best[f"{side} {kind}"])
+                    for side in ("lower", "upper")
+                ),
+            )
         if row["others"] is not None:
             codes = {text: code for code, text in enumerate(self._texts(position), 1)}
-            members = [2 * codes[text] + right for right, side in enumerate([row["categories"] or [], row["others"]]) for text in side]
-            offer.members[0] = np.sort(members + [int(not row["missing_left"])] * (row["missing"] > 0))
+            members = [
+                2 * codes[text] + right
+                for right, side in enumerate([row["categories"] or [], row["others"]])
+                for text in side
+            ]
+            offer.members[0] = np.sort(
+                members + [int(not row["missing_left"])] * (row["missing"] > 0)
+            )
         return offer
 
     def _texts(self, position: int) -> list[str]:
@@ -108,18 +161,41 @@ class QueriedRows(Rows):
         if plan.imposed and plan.imposed.fails is not None and position == len(plan.columns):
             return (plan.imposed.fails.cast(pl.Int64) + 1).fill_null(0)
         if not self.problem.ordered[position]:
-            code = (plan.texts(position).cast(pl.Enum(self._texts(position)), strict=False).to_physical().cast(pl.Int64) + 1).fill_null(0)
-            return code if multiway else (code * 2 + 1).is_in(split.members[0].tolist()).cast(pl.Int64)
+            code = (
+                plan.texts(position)
+                .cast(pl.Enum(self._texts(position)), strict=False)
+                .to_physical()
+                .cast(pl.Int64)
+                + 1
+            ).fill_null(0)
+            return (
+                code if multiway else (code * 2 + 1).is_in(split.members[0].tolist()).cast(pl.Int64)
+            )
         [values] = value_columns(plan, position).values()
-        above = values > pl.lit(values_of(self.problem, position, split.lower)).first() if split.bin[0] else pl.when(values.is_not_null()).then(True)
-        return (above.cast(pl.Int64) + multiway).fill_null(int(not (multiway or split.missing_left[0])))
+        above = (
+            values > pl.lit(values_of(self.problem, position, split.lower)).first()
+            if split.bin[0]
+            else pl.when(values.is_not_null()).then(True)
+        )
+        return (above.cast(pl.Int64) + multiway).fill_null(
+            int(not (multiway or split.missing_left[0]))
+        )
 
     def route(self, tree: GrowingTree, nodes: Ints, kept: Ints, *, multiway: bool) -> Ints:
         children = []
         for node, address in zip(nodes.tolist(), tree.addresses(nodes).tolist(), strict=True):
-            rows, branch = self.nodes.pop(address), self._branch(tree.splits[np.array([node])], multiway=multiway)
+            rows, branch = (
+                self.nodes.pop(address),
+                self._branch(tree.splits[np.array([node])], multiway=multiway),
+            )
             self.tests[node] = rows, branch
-            for code in rows.frame(branch.alias("branch")).select(pl.col("branch").unique()).collect()["branch"] if multiway else (0, 1):
+            for code in (
+                rows.frame(branch.alias("branch"))
+                .select(pl.col("branch").unique())
+                .collect()["branch"]
+                if multiway
+                else (0, 1)
+            ):
                 children.append(int(address_of(node, code)))
                 self.nodes[children[-1]] = rows.narrowed(branch == code)
         return np.sort(children)
@@ -128,4 +204,7 @@ class QueriedRows(Rows):
         for child, share in zip(children.tolist(), shares.tolist(), strict=True):
             if child - child % BRANCHES in lacking:
                 rows, branch = self.tests[child // BRANCHES - 1]
-                self.nodes[child] = rows.narrowed(branch.is_in([0, child % BRANCHES]), pl.when(branch == 0).then(share).otherwise(1.0))
+                self.nodes[child] = rows.narrowed(
+                    branch.is_in([0, child % BRANCHES]),
+                    pl.when(branch == 0).then(share).otherwise(1.0),
+                )

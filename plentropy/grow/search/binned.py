@@ -45,7 +45,12 @@ class _Table(NamedTuple):
 
 class BinnedSearch:
     def __init__(self, dataset: Dataset, ordered: Ints, nominal: Ints) -> None:
-        self.dataset, self.problem, self.ordered, self.nominal = dataset, dataset.problem, ordered, nominal
+        self.dataset, self.problem, self.ordered, self.nominal = (
+            dataset,
+            dataset.problem,
+            ordered,
+            nominal,
+        )
         self.features = np.append(ordered, nominal)
         self._layouts: dict[int, Layout] = {}
         self._tables: list[_Table] = []
@@ -65,7 +70,9 @@ class BinnedSearch:
                 if (fill := table.fills.get(feature)) is not None:
                     used = np.flatnonzero(fill[1:] != EMPTY) + 1
                     cells = run_bounds(cell := grid.cells(used, shifts[place]))
-                    alone = cells[:-1][(run_lengths(cells) == 1) & (fill[used[cells[:-1]]] == SINGLE)]
+                    alone = cells[:-1][
+                        (run_lengths(cells) == 1) & (fill[used[cells[:-1]]] == SINGLE)
+                    ]
                     single[grid.bounds[place] + cell[alone]] = used[alone]
             self._layouts[bins] = Layout(grid, len(self.ordered), single)
         return self._layouts[bins]
@@ -75,13 +82,18 @@ class BinnedSearch:
         tuning, layers = self.problem.tuning, max(2, self.problem.target.layers)
         wanted = np.sqrt(rows * (2 / layers)) * tuning.bins_per_root
         affordable = min(tuning.fine_bins, tuning.table_cells / layers / max(1, len(self.ordered)))
-        steps = np.minimum(np.ceil(np.log2(wanted / tuning.least_bins) / 2), np.log2(affordable / tuning.least_bins) // 2)
+        steps = np.minimum(
+            np.ceil(np.log2(wanted / tuning.least_bins) / 2),
+            np.log2(affordable / tuning.least_bins) // 2,
+        )
         return tuning.least_bins << 2 * np.maximum(0, steps).astype(np.intp)
 
     def next_wave(self) -> None:
         self._earlier, self._tables = self._tables, []
 
-    def search(self, tree: GrowingTree, contest: Contest, slots: Ints, nodes: Ints, bins: int) -> list[Offers]:
+    def search(
+        self, tree: GrowingTree, contest: Contest, slots: Ints, nodes: Ints, bins: int
+    ) -> list[Offers]:
         layout, tuning = self.layout(bins), self.problem.tuning
         cells = int(layout.grid.bounds[-1]) * self.problem.target.layers
         step = max(2, tuning.table_cells // cells // 2 * 2)
@@ -92,9 +104,13 @@ class BinnedSearch:
             if sum(each.sums.size for each in self._tables) < 4 * tuning.table_cells:
                 self._tables.append(table)
             if len(self.nominal):
-                offers += search_categories(Categories.of_table(contest, slots[some], layout, table.sums))
+                offers += search_categories(
+                    Categories.of_table(contest, slots[some], layout, table.sums)
+                )
             if len(self.ordered):
-                refinement = Refinement(self.dataset, contest, layout, slots[some], tree.addresses(nodes[some]))
+                refinement = Refinement(
+                    self.dataset, contest, layout, slots[some], tree.addresses(nodes[some])
+                )
                 offers.append(refinement.search(table.sums))
         return offers
 
@@ -102,24 +118,43 @@ class BinnedSearch:
         stats, parent, target = tree.stats, tree.places.parent, self.problem.target
         # Two siblings lie side by side, on branches 0 and 1.
         sibling = np.clip(nodes + 1 - 2 * tree.places.branch[nodes], 0, len(tree) - 1)
-        is_larger = (stats.rows[nodes] > stats.rows[sibling]) | ((stats.rows[nodes] == stats.rows[sibling]) & (nodes > sibling))
-        is_larger &= (parent[sibling] == parent[nodes]) & (not self.problem.algorithm.multiway) & self.problem.whole_rows
+        is_larger = (stats.rows[nodes] > stats.rows[sibling]) | (
+            (stats.rows[nodes] == stats.rows[sibling]) & (nodes > sibling)
+        )
+        is_larger &= (
+            (parent[sibling] == parent[nodes])
+            & (not self.problem.algorithm.multiway)
+            & self.problem.whole_rows
+        )
         sources, counted_cost = [], stats.cost[nodes]
         for table in self._earlier if is_larger.any() else ():
             place = np.minimum(table.nodes.searchsorted(parent[nodes]), len(table.nodes) - 1)
-            found = is_larger & (table.nodes[place] == parent[nodes]) & (table.layout.grid.shifts <= layout.grid.shifts).all()
+            found = (
+                is_larger
+                & (table.nodes[place] == parent[nodes])
+                & (table.layout.grid.shifts <= layout.grid.shifts).all()
+            )
             if table.sums.dtype.kind == "f":
                 found &= stats.cost[nodes] >= table.counted_cost[place] * KEPT_DIGITS
             if found.any():
                 sources.append((table, place[found], found))
                 counted_cost[found] = table.counted_cost[place[found]]
-        derived = reduce(np.logical_or, [found for _, _, found in sources], np.zeros(len(nodes), bool))
+        derived = reduce(
+            np.logical_or, [found for _, _, found in sources], np.zeros(len(nodes), bool)
+        )
         counted, place = np.unique(np.where(derived, sibling, nodes), return_inverse=True)
-        request = counting.Request(tree.addresses(counted), stats.centre[counted], target, self.problem.tuning.block_values)
+        request = counting.Request(
+            tree.addresses(counted), stats.centre[counted], target, self.problem.tuning.block_values
+        )
         sums = reduce(add, self.dataset.store.map(counting.count_table, request, layout.grid))
         sums = sums.take(place, axis=2) if sources else sums
         for table, parents, found in sources:
             own = stats.centre[nodes[found], None]
-            whole = target.recentred(table.layout.coarsened(table.sums.take(parents, axis=2), layout), stats.centre[table.nodes[parents], None] - own)
-            sums[:, :, found] = whole - target.recentred(sums[:, :, found], stats.centre[sibling[found], None] - own)
+            whole = target.recentred(
+                table.layout.coarsened(table.sums.take(parents, axis=2), layout),
+                stats.centre[table.nodes[parents], None] - own,
+            )
+            sums[:, :, found] = whole - target.recentred(
+                sums[:, :, found], stats.centre[sibling[found], None] - own
+            )
         return _Table(layout, nodes, sums, counted_cost)

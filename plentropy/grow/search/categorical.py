@@ -75,10 +75,18 @@ class Categories:
         place = layout.place[cell := cell + first]
         bounds = run_bounds(node, place)
         lanes = layout.grid.features[place[bounds[:-1]]], slots[node[bounds[:-1]]]
-        return cls(contest, *lanes, bounds, cell - layout.grid.bounds[place], contest.target.totals(sums[:, :, node, cell]))
+        return cls(
+            contest,
+            *lanes,
+            bounds,
+            cell - layout.grid.bounds[place],
+            contest.target.totals(sums[:, :, node, cell]),
+        )
 
     @classmethod
-    def of_keys(cls, contest: Contest, slots: Ints, features: Ints, codes: int, keys: Ints, sums: Array) -> Categories:
+    def of_keys(
+        cls, contest: Contest, slots: Ints, features: Ints, codes: int, keys: Ints, sums: Array
+    ) -> Categories:
         """From `counting.count_categories`."""
         target = contest.target
         category, label = np.divmod(keys, target.layers)
@@ -92,7 +100,9 @@ class Categories:
         else:
             rows, weight, _ = target.singly(label, list(sums))
             pairs = Pairs(runs, label, weight)
-            totals = Totals(rows, weight if target.weighted else rows, np.zeros((0, len(keys)))).map(lambda values: np.add.reduceat(values, runs[:-1], axis=-1))
+            totals = Totals(
+                rows, weight if target.weighted else rows, np.zeros((0, len(keys)))
+            ).map(lambda values: np.add.reduceat(values, runs[:-1], axis=-1))
         place, node = np.divmod(lane[bounds[:-1]], len(slots))
         return cls(contest, features[place], slots[node], bounds, code, totals, pairs)
 
@@ -104,7 +114,15 @@ class Categories:
         if len(lanes) == len(self.slot):
             return self
         at = ranges(self.bounds[lanes], sizes := self.sizes[lanes])
-        return Categories(self.contest, self.feature[lanes], self.slot[lanes], bounds_of(sizes), self.code[at], self.totals[at], self.pairs and self.pairs.of(at))
+        return Categories(
+            self.contest,
+            self.feature[lanes],
+            self.slot[lanes],
+            bounds_of(sizes),
+            self.code[at],
+            self.totals[at],
+            self.pairs and self.pairs.of(at),
+        )
 
     def missing_rows(self, lanes: Ints | slice) -> Floats:
         first = self.bounds[:-1][lanes]
@@ -122,15 +140,28 @@ def search_categories(found: Categories) -> list[Offers]:
     contest, sizes = found.contest, found.sizes
     if contest.algorithm.multiway:
         return [_branch_per_category(found)]
-    by_prefix = sizes > (1 if contest.target.sorts_exactly and contest.algorithm.least_rows == 1 else EXHAUSTIVE_CATEGORIES)
+    by_prefix = sizes > (
+        1
+        if contest.target.sorts_exactly and contest.algorithm.least_rows == 1
+        else EXHAUSTIVE_CATEGORIES
+    )
     offers = _best_prefix(found.only(by_prefix.nonzero()[0])) if by_prefix.any() else []
     # Lanes of about the same size are padded to one grid of subsets.
     kind = np.where(by_prefix, 0, sizes // 2)
     for half in np.unique(kind[kind > 0]).tolist():
         lanes = np.flatnonzero(kind == half)
-        classes = contest.target.layers if found.pairs is None else np.minimum(contest.target.layers, run_lengths(found.pairs.bounds[found.bounds])[lanes])
+        classes = (
+            contest.target.layers
+            if found.pairs is None
+            else np.minimum(
+                contest.target.layers, run_lengths(found.pairs.bounds[found.bounds])[lanes]
+            )
+        )
         cells = np.broadcast_to(classes * 4**half, len(lanes))
-        offers += [_best_subset(found.only(lanes[some])) for some in batches(cells, contest.problem.tuning.block_values)]
+        offers += [
+            _best_subset(found.only(lanes[some]))
+            for some in batches(cells, contest.problem.tuning.block_values)
+        ]
     return offers
 
 
@@ -138,19 +169,32 @@ def _branch_per_category(found: Categories) -> Offers:
     contest, totals, starts, known = found.contest, found.totals, found.bounds[:-1], found.code > 0
     target, whole, gaps = contest.target, contest.totals[found.slot], np.flatnonzero(~known[starts])
     missing = whole.map(np.zeros_like)
-    missing.rows[gaps], missing.weight[gaps] = totals.rows[starts[gaps]], totals.weight[starts[gaps]]
+    missing.rows[gaps], missing.weight[gaps] = (
+        totals.rows[starts[gaps]],
+        totals.weight[starts[gaps]],
+    )
     if found.pairs is None:
         missing.amounts[:, gaps] = totals.amounts[:, starts[gaps]]
     else:
         lacking = found.pairs.of(starts[gaps])
         missing.amounts[lacking.label, gaps[run_numbers(lacking.bounds)]] = lacking.weight
-        totals = replace(totals, terms=np.add.reduceat(target.criterion.term(found.pairs.weight), found.pairs.bounds[:-1]))
+        totals = replace(
+            totals,
+            terms=np.add.reduceat(
+                target.criterion.term(found.pairs.weight), found.pairs.bounds[:-1]
+            ),
+        )
     large = known & (totals.rows >= contest.algorithm.least_rows - C45_EPSILON)
     summed = [known, large, target.cost(totals) * known, ENTROPY.term(totals.weight.astype(float))]
     branches, enough, after, terms = np.add.reduceat(np.array(summed), starts, axis=-1)
     offers = Offers.of(
-        len(starts), feature=found.feature, slot=found.slot, gain=target.cost(whole - missing) - after,
-        missing=missing.rows.astype(float), options=branches, branch_terms=terms,
+        len(starts),
+        feature=found.feature,
+        slot=found.slot,
+        gain=target.cost(whole - missing) - after,
+        missing=missing.rows.astype(float),
+        options=branches,
+        branch_terms=terms,
     )
     return offers[contest.algorithm.allows_branches(branches, enough)]
 
@@ -159,12 +203,18 @@ def _rates(found: Categories) -> list[Floats]:
     contest, totals, slot = found.contest, found.totals, found.slot.repeat(found.sizes)
     if contest.target.layers <= 2 and found.pairs is None:
         scale = contest.target.scale(contest.stats.cost, contest.stats.weight, contest.stats.centre)
-        return [totals.amounts[-1] / totals.weight / np.broadcast_to(scale, len(contest.stats))[slot]]
+        return [
+            totals.amounts[-1] / totals.weight / np.broadcast_to(scale, len(contest.stats))[slot]
+        ]
     if found.pairs is None:
-        return [totals.amounts[label[slot], np.arange(len(slot))] / totals.weight for label in contest.heaviest_classes]
+        return [
+            totals.amounts[label[slot], np.arange(len(slot))] / totals.weight
+            for label in contest.heaviest_classes
+        ]
     category = run_numbers(found.pairs.bounds)
     return [
-        np.bincount(category, found.pairs.weight * (found.pairs.label == label[slot][category])) / totals.weight
+        np.bincount(category, found.pairs.weight * (found.pairs.label == label[slot][category]))
+        / totals.weight
         for label in contest.heaviest_classes
     ]
 
@@ -193,7 +243,9 @@ def _best_prefix(found: Categories) -> list[Offers]:
 
 
 def _prefix_terms(found: Categories, pairs: Pairs) -> SideTerms:
-    of_pairs = class_by_class(found.contest.target.criterion, pairs.label, pairs.weight, pairs.bounds[found.bounds])
+    of_pairs = class_by_class(
+        found.contest.target.criterion, pairs.label, pairs.weight, pairs.bounds[found.bounds]
+    )
 
     def side_terms(base: Totals | None, whole: Totals) -> tuple[Floats, Floats]:
         left, right = of_pairs(base, whole)
@@ -218,16 +270,33 @@ def _best_subset(found: Categories) -> Offers:
     terms: SideTerms | None = None
     if pairs := found.pairs:
         term, category = found.contest.target.criterion.term, run_numbers(pairs.bounds)
-        occurring, owner = numbered(lane[category] * (layers := found.contest.target.layers) + pairs.label, len(sizes) * layers)
+        occurring, owner = numbered(
+            lane[category] * (layers := found.contest.target.layers) + pairs.label,
+            len(sizes) * layers,
+        )
         left = of_subsets(pairs.weight, owner, bit[category])
-        right = found.contest.totals.amounts[occurring % layers, found.slot[occurring // layers], None] - left
-        left_terms, right_terms = (np.add.reduceat(term(side), run_bounds(occurring // layers)[:-1]) for side in (left, right))
-        terms = lambda base, whole: (left_terms, right_terms)  # noqa: E731
-    lanes = Lanes(found.contest, found.feature[:, None], found.slot[:, None], np.array([0, 1 << bits]), options=sizes[:, None])
+        right = (
+            found.contest.totals.amounts[occurring % layers, found.slot[occurring // layers], None]
+            - left
+        )
+        left_terms, right_terms = (
+            np.add.reduceat(term(side), run_bounds(occurring // layers)[:-1])
+            for side in (left, right)
+        )
+        terms = lambda base, whole: (left_terms, right_terms)
+    lanes = Lanes(
+        found.contest,
+        found.feature[:, None],
+        found.slot[:, None],
+        np.array([0, 1 << bits]),
+        options=sizes[:, None],
+    )
     is_cut = np.arange(1 << bits) < 1 << (sizes[:, None] - 1)
     offers, won, at = lanes.offers(lanes.score(found.totals.map(of_subsets), is_cut, terms=terms))
     cells = ranges(found.bounds[won], sizes[won])
-    return found.with_members(offers, won, cells, (at % (1 << bits)).repeat(sizes[won]) >> bit[cells] & 1 == 0)
+    return found.with_members(
+        offers, won, cells, (at % (1 << bits)).repeat(sizes[won]) >> bit[cells] & 1 == 0
+    )
 
 
 def take_members(offers: Offers) -> None:
@@ -236,6 +305,10 @@ def take_members(offers: Offers) -> None:
         start = offers.first_member[at]
         members = offers.members[at][start : start + int(offers.options[at])]
         has_missing = members[0] < 2
-        leader = members[0] if not has_missing or ((members & 1) == members[0]).sum() == 1 else members[1]
+        leader = (
+            members[0]
+            if not has_missing or ((members & 1) == members[0]).sum() == 1
+            else members[1]
+        )
         offers.members[at] = members = members ^ (leader & 1)
         offers.missing_left[at] = members[0] == 0

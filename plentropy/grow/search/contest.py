@@ -21,7 +21,14 @@ HEAVIEST_CLASSES = 5
 
 
 class Contest:
-    def __init__(self, problem: Problem, stats: NodeStats, *, only: int | None = None, hears_all: bool = False) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        stats: NodeStats,
+        *,
+        only: int | None = None,
+        hears_all: bool = False,
+    ) -> None:
         """`only` one feature may win. With `hears_all`, lanes that cannot win make offers too."""
         self.problem, self.stats, self.only = problem, stats, only
         self.algorithm, self.target = algorithm, target = problem.algorithm, problem.target
@@ -36,10 +43,20 @@ class Contest:
         """The best score seen so far in each node."""
 
         many = is_many_valued(problem.ordered, problem.distinct, problem.rows)
-        self._of_features = {"ordered": problem.ordered, "distinct": problem.distinct, "many_valued": many}
-        self._of_all = {"features": len(problem.candidates), "all_classes": target.layers, "only_many_valued": many[problem.candidates].all()}
+        self._of_features = {
+            "ordered": problem.ordered,
+            "distinct": problem.distinct,
+            "many_valued": many,
+        }
+        self._of_all = {
+            "features": len(problem.candidates),
+            "all_classes": target.layers,
+            "only_many_valued": many[problem.candidates].all(),
+        }
         self._of_nodes = {**vars(stats), "classes": np.count_nonzero(stats.amounts, axis=0)}
-        self._of_nodes["tolerance"] = self.tolerance = algorithm.tolerance(self._of_nodes.__getitem__)
+        self._of_nodes["tolerance"] = self.tolerance = algorithm.tolerance(
+            self._of_nodes.__getitem__
+        )
 
     def facts(self, feature: Ints, slot: Ints, **known: Any) -> Facts:
         known = self._of_all | known
@@ -47,7 +64,9 @@ class Contest:
         def fact(name: str) -> Any:
             if name not in known:
                 is_nodes = name in self._of_nodes
-                known[name] = self._of_nodes[name][slot] if is_nodes else self._of_features[name][feature]
+                known[name] = (
+                    self._of_nodes[name][slot] if is_nodes else self._of_features[name][feature]
+                )
             return known[name]
 
         known["feature"], known["slot"] = feature, slot
@@ -84,19 +103,36 @@ class Contest:
         starts, lengths = bounds[:-1], run_lengths(bounds)
 
         def node_mean(values: Floats, counts: Flags) -> Array:
-            mean = np.add.reduceat(values * counts, starts) / np.add.reduceat(counts, starts, dtype=float)
+            mean = np.add.reduceat(values * counts, starts) / np.add.reduceat(
+                counts, starts, dtype=float
+            )
             return mean.repeat(lengths)  # type: ignore[no-any-return]
 
-        fact = self.facts(offers.feature, offers.slot, **{name: getattr(offers, name) for name in ("gain", "missing", "options", "branch_terms")})
+        fact = self.facts(
+            offers.feature,
+            offers.slot,
+            **{
+                name: getattr(offers, name)
+                for name in ("gain", "missing", "options", "branch_terms")
+            },
+        )
         offers.gain, score = self.algorithm.judge(fact, node_mean)
         offers.price += fact("price")
         score = np.where(self._allowed(fact, offers.gain), score, -np.inf)
         tolerance = np.broadcast_to(self.algorithm.score_tolerance(fact), len(score))[starts]
         best = np.maximum.reduceat(score, starts)
-        return offers, score, first_best(score, bounds, best, tolerance, best > -np.inf, scans=self.algorithm.scans)[1]
+        return (
+            offers,
+            score,
+            first_best(score, bounds, best, tolerance, best > -np.inf, scans=self.algorithm.scans)[
+                1
+            ],
+        )
 
 
-def first_best(values: Floats, bounds: Ints, best: Floats, tolerance: Floats, wanted: Flags, *, scans: bool) -> tuple[Ints, Ints]:
+def first_best(
+    values: Floats, bounds: Ints, best: Floats, tolerance: Floats, wanted: Flags, *, scans: bool
+) -> tuple[Ints, Ints]:
     """For the `wanted` runs along the last axis: their flat numbers, and where their winners lie.
 
     The winner is the first value tied with the `best`. C4.5 `scans` instead: it starts from 0, and
@@ -117,7 +153,9 @@ def first_best(values: Floats, bounds: Ints, best: Floats, tolerance: Floats, wa
             records = np.maximum.accumulate(np.append(0.0, own))
             # The scan is sure to switch to a value that beats all before it by the tolerance.
             place = int(np.append(0, 1 + np.flatnonzero(np.diff(records) > steps[at]))[-1])
-            while (following := int(records.searchsorted(records[place] + steps[at], "right"))) < len(records):
+            while (
+                following := int(records.searchsorted(records[place] + steps[at], "right"))
+            ) < len(records):
                 place = following
             winners[at] = starts[at] + place - 1
     return runs, winners

@@ -25,14 +25,18 @@ from plentropy.grow.targets import NodeStats, Sample, Target
 from plentropy.grow.targets.base import Measure
 
 
-def sum_by(slot: Ints, slots: int, target: Target, sample: Sample, measures: Sequence[Array | None]) -> Array:
+def sum_by(
+    slot: Ints, slots: int, target: Target, sample: Sample, measures: Sequence[Array | None]
+) -> Array:
     """Sums as [measure, class, slot]. Plain counts stay integers."""
     keys = sample.y * np.intp(slots) + slot if target.labelled else slot
     sums = [np.bincount(keys, measure, target.layers * slots) for measure in measures]
     return np.array(sums).reshape(len(sums), target.layers, slots)
 
 
-def sum_runs(bounds: Ints, target: Target, sample: Sample, measure: Measure, centres: Floats | None) -> Array:
+def sum_runs(
+    bounds: Ints, target: Target, sample: Sample, measure: Measure, centres: Floats | None
+) -> Array:
     """`sum_by` for entries that lie node by node."""
     lengths = run_lengths(bounds)
     if target.labelled:
@@ -40,11 +44,15 @@ def sum_runs(bounds: Ints, target: Target, sample: Sample, measure: Measure, cen
     measures = measure(sample, 0.0 if centres is None else centres.repeat(lengths))
     sums, filled = np.zeros((len(measures), 1, len(lengths))), lengths.nonzero()[0]
     for total, values in zip(sums[:, 0], measures, strict=True):
-        total[filled] = lengths[filled] if values is None else np.add.reduceat(values, bounds[filled])
+        total[filled] = (
+            lengths[filled] if values is None else np.add.reduceat(values, bounds[filled])
+        )
     return sums
 
 
-def total(part: Part, addresses: Ints, target: Target, measure: Measure, centres: Floats | None) -> Array:
+def total(
+    part: Part, addresses: Ints, target: Target, measure: Measure, centres: Floats | None
+) -> Array:
     entries = part.entries.select(addresses)
     return sum_runs(entries.bounds, target, part.sample(entries), measure, centres)
 
@@ -58,10 +66,19 @@ class Request:
     target: Target
     block_values: int
 
-    def measured(self, part: Part, *, bounding: bool = False) -> tuple[Entries, Sample, list[Array | None]]:
+    def measured(
+        self, part: Part, *, bounding: bool = False
+    ) -> tuple[Entries, Sample, list[Array | None]]:
         entries = part.entries.select(self.addresses)
-        sample, measure = part.sample(entries), self.target.bounding_measures if bounding else self.target.measures
-        return entries, sample, measure(sample, 0.0 if self.target.labelled else self.centres.repeat(entries.lengths))
+        sample, measure = (
+            part.sample(entries),
+            self.target.bounding_measures if bounding else self.target.measures,
+        )
+        return (
+            entries,
+            sample,
+            measure(sample, 0.0 if self.target.labelled else self.centres.repeat(entries.lengths)),
+        )
 
 
 @dataclass
@@ -86,8 +103,15 @@ def count_table(part: Part, request: Request, grid: Grid) -> Array:
     if request.target.labelled:
         own_set += sample.y * np.uint32(nodes)
     is_plain = len(measures) == 1 and measures[0] is None
-    table = np.empty((len(measures), layers, nodes, grid.bounds[-1]), np.intp if is_plain else float)
-    every_row = nodes == 1 and entries.shares is None and len(rows) == part.bins.shape[1] and not request.addresses[0]
+    table = np.empty(
+        (len(measures), layers, nodes, grid.bounds[-1]), np.intp if is_plain else float
+    )
+    every_row = (
+        nodes == 1
+        and entries.shares is None
+        and len(rows) == part.bins.shape[1]
+        and not request.addresses[0]
+    )
     step = min(len(grid.features), max(1, request.block_values // max(1, len(rows))))
     tiled = [each if each is None or step == 1 else np.tile(each, step) for each in measures]
 
@@ -97,7 +121,11 @@ def count_table(part: Part, request: Request, grid: Grid) -> Array:
         width = int(bounds[-1] - bounds[0])
         coarse = np.empty((len(features), len(rows)), part.bins.dtype)
         for feature, shift, own in zip(features.tolist(), shifts.tolist(), coarse, strict=True):
-            bins = part.bins[feature] if every_row else part.bins[feature].take(rows, out=own, mode="clip")
+            bins = (
+                part.bins[feature]
+                if every_row
+                else part.bins[feature].take(rows, out=own, mode="clip")
+            )
             np.add(bins, (1 << shift) - 1, out=own)
             own >>= shift
         keys = coarse if layers * nodes * width <= 1 << 16 else coarse.astype(np.uint32, copy=False)
@@ -105,7 +133,9 @@ def count_table(part: Part, request: Request, grid: Grid) -> Array:
         keys += (own_set * np.uint32(width)).astype(keys.dtype, copy=False)
         flat = keys.ravel().astype(np.intp)
         for sums, values in zip(table, tiled, strict=True):
-            counted = np.bincount(flat, None if values is None else values[: len(flat)], layers * nodes * width)
+            counted = np.bincount(
+                flat, None if values is None else values[: len(flat)], layers * nodes * width
+            )
             sums[..., bounds[0] : bounds[-1]] = counted.reshape(layers, nodes, width)
 
     in_threads(count, range(0, len(grid.features), step))
@@ -121,11 +151,15 @@ def sum_sparsely(keys: Ints, size: int, measures: Sequence[Array | None]) -> tup
     return distinct, np.array([np.bincount(place, measure, len(distinct)) for measure in measures])
 
 
-def count_categories(part: Part, request: Request, features: Ints, codes: int) -> tuple[Ints, Array]:
+def count_categories(
+    part: Part, request: Request, features: Ints, codes: int
+) -> tuple[Ints, Array]:
     """Sums for each (feature, node, code, class) that occurs, packed into a key in that order."""
     entries, sample, measures = request.measured(part)
     layers, lanes = request.target.layers, len(request.addresses) * codes
-    keys = np.array([part.bins[feature].take(entries.rows) for feature in features.tolist()], np.intp)
+    keys = np.array(
+        [part.bins[feature].take(entries.rows) for feature in features.tolist()], np.intp
+    )
     keys += run_numbers(entries.bounds) * codes
     keys += np.arange(len(features))[:, None] * lanes
     if request.target.labelled:
@@ -160,13 +194,19 @@ def merged(counts: Iterable[tuple[Ints, Array]], size: int) -> tuple[Ints, Array
     return merge(held)
 
 
-def fetch(part: Part, addresses: Ints, lanes: Grid, wanted: Flags, block_values: int) -> list[tuple[Ints, Array, Ints, Sample]]:
+def fetch(
+    part: Part, addresses: Ints, lanes: Grid, wanted: Flags, block_values: int
+) -> list[tuple[Ints, Array, Ints, Sample]]:
     """The entries in the `wanted` cells of some lanes, as (cell, bin, key, outcome).
 
     `lanes` has a stretch of cells for each of `addresses`, in which a node may repeat.
     """
     order = part.entries.addresses.argsort()
-    runs = order.take(part.entries.addresses[order].searchsorted(addresses), mode="clip") if len(order) else order
+    runs = (
+        order.take(part.entries.addresses[order].searchsorted(addresses), mode="clip")
+        if len(order)
+        else order
+    )
     present = np.flatnonzero(part.entries.addresses[runs] == addresses) if len(order) else order
     lengths = part.entries.lengths[runs[present]]
 

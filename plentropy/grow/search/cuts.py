@@ -60,27 +60,48 @@ class Lanes:
     def __post_init__(self) -> None:
         self.lengths, self.total = run_lengths(self.bounds), self.contest.totals[self.slot]
         self.missing_rows = 0.0 if self.missing is None else self.missing.rows
-        self.fact: Facts = self.contest.facts(self.feature, self.slot, missing=self.missing_rows, options=self.options)
+        self.fact: Facts = self.contest.facts(
+            self.feature, self.slot, missing=self.missing_rows, options=self.options
+        )
 
     def stretch(self, values: Any) -> Any:
         """From an item for each lane to one for each position."""
         is_single = not isinstance(values, np.ndarray) or values.shape[-1] == 1
         return values if is_single else values.repeat(self.lengths, axis=-1)
 
-    def score(self, left: Totals, is_cut: Flags, before: Totals | None = None, terms: SideTerms | None = None) -> list[Scored]:
+    def score(
+        self,
+        left: Totals,
+        is_cut: Flags,
+        before: Totals | None = None,
+        terms: SideTerms | None = None,
+    ) -> list[Scored]:
         """`before` holds the rows that lie left of each lane's first position."""
         if self.missing is None:
             return [self._score(left, is_cut, before, self.total, terms)]
         without = -self.missing if before is None else before - self.missing
         if self.contest.algorithm.multiway:
             return [self._score(left, is_cut, without, self.total - self.missing, terms)]
-        return [self._score(left, is_cut, base, self.total, terms, placed) for base, placed in ((before, True), (without, False))]
+        return [
+            self._score(left, is_cut, base, self.total, terms, placed)
+            for base, placed in ((before, True), (without, False))
+        ]
 
-    def _score(self, left: Totals, is_cut: Flags, base: Totals | None, whole: Totals, terms: SideTerms | None, has_missing: bool = False) -> Scored:
+    def _score(
+        self,
+        left: Totals,
+        is_cut: Flags,
+        base: Totals | None,
+        whole: Totals,
+        terms: SideTerms | None,
+        has_missing: bool = False,
+    ) -> Scored:
         target, problem = self.contest.target, self.contest.problem
 
         def stretched(totals: Totals) -> Totals:
-            return (totals if terms is None else replace(totals, amounts=totals.amounts[:0])).map(self.stretch)
+            return (totals if terms is None else replace(totals, amounts=totals.amounts[:0])).map(
+                self.stretch
+            )
 
         left = left if base is None else left + stretched(base)
         right = stretched(whole) - left
@@ -92,14 +113,30 @@ class Lanes:
         if left.weight.dtype.kind == "f" or not target.labelled:
             # An empty side keeps a trace of rounding in its sums, which must not be divided by 0.
             trace = self.stretch(whole.weight * 1e-15)
-            left, right = (replace(side, weight=np.maximum(side.weight, trace)) for side in (left, right))
-        if not target.labelled and (admitted := target.admits(left.amounts[0], whole_amount := self.stretch(whole.amounts[0]))) is not None:
+            left, right = (
+                replace(side, weight=np.maximum(side.weight, trace)) for side in (left, right)
+            )
+        if (
+            not target.labelled
+            and (
+                admitted := target.admits(
+                    left.amounts[0], whole_amount := self.stretch(whole.amounts[0])
+                )
+            )
+            is not None
+        ):
             allowed = allowed & admitted & target.admits(right.amounts[0], whole_amount)
         if problem.directions is not None and (direction := problem.directions[self.feature]).any():
             rise = right.amounts[-1] / right.weight - left.amounts[-1] / left.weight
-            least_rise = self.stretch(target.scale(*map(self.fact, ("cost", "weight", "centre"))) * TIE)
+            least_rise = self.stretch(
+                target.scale(*map(self.fact, ("cost", "weight", "centre"))) * TIE
+            )
             obeys = (rise * self.stretch(direction) > least_rise) | self.stretch(direction == 0)
-            allowed = allowed & (obeys | (left.rows < self.stretch(self.missing_rows) + C45_EPSILON) if has_missing else obeys)
+            allowed = allowed & (
+                obeys | (left.rows < self.stretch(self.missing_rows) + C45_EPSILON)
+                if has_missing
+                else obeys
+            )
         costs = target.cost(left), target.cost(right), target.cost(whole)
         gain = self.stretch(costs[2]) - costs[0]
         gain -= costs[1]
@@ -119,26 +156,43 @@ class Lanes:
         gain = scored[0].gain if len(scored) == 1 else np.maximum(scored[0].gain, scored[1].gain)
         own = self.best(gain)
         best, tolerance = own if best is None else best, self.fact("tolerance")
-        wanted = (own > -np.inf) & (best >= contest.bar(self.fact, best)) & (own >= best - tolerance)
-        lanes, at = first_best(gain, self.bounds, best, tolerance, wanted, scans=contest.algorithm.scans)
+        wanted = (
+            (own > -np.inf) & (best >= contest.bar(self.fact, best)) & (own >= best - tolerance)
+        )
+        lanes, at = first_best(
+            gain, self.bounds, best, tolerance, wanted, scans=contest.algorithm.scans
+        )
 
         def of_lanes(values: Any) -> Array:
             return picked(values, best.shape, lanes)
 
-        offers = Offers.of(len(at), feature=of_lanes(self.feature), slot=of_lanes(self.slot), gain=scored[0].gain.take(at))
+        offers = Offers.of(
+            len(at),
+            feature=of_lanes(self.feature),
+            slot=of_lanes(self.slot),
+            gain=scored[0].gain.take(at),
+        )
         offers.missing += of_lanes(self.missing_rows)
         if len(scored) == 2:
             offers.missing_left = offers.gain >= of_lanes(best - tolerance)
             offers.gain = np.where(offers.missing_left, offers.gain, scored[1].gain.take(at))
         if contest.algorithm.scans:
-            offers.options += of_lanes(np.add.reduceat(gain > -np.inf, self.bounds[:-1], axis=-1, dtype=np.int32))
+            offers.options += of_lanes(
+                np.add.reduceat(gain > -np.inf, self.bounds[:-1], axis=-1, dtype=np.int32)
+            )
         if not contest.rules_out:
             weights = [picked(each.left.weight, gain.shape, at) for each in scored]
-            offers.branch_terms = self.branch_terms(np.where(offers.missing_left, weights[0], weights[-1]), of_lanes)
+            offers.branch_terms = self.branch_terms(
+                np.where(offers.missing_left, weights[0], weights[-1]), of_lanes
+            )
         return offers, lanes, at
 
     def branch_terms(self, left: Array, of_lanes: Callable[[Array], Array]) -> Floats:
-        apart = of_lanes(self.missing.weight) if self.missing and self.contest.algorithm.multiway else left * 0
+        apart = (
+            of_lanes(self.missing.weight)
+            if self.missing and self.contest.algorithm.multiway
+            else left * 0
+        )
         weights = np.array([left, apart, of_lanes(self.total.weight) - left - apart], float)
         return ENTROPY.term(weights).sum(axis=0)  # type: ignore[no-any-return]
 
@@ -153,7 +207,9 @@ def picked(values: Any, shape: tuple[int, ...], flat: Ints) -> Array:
     return values.take(flat % shape[-1] if values.shape[-1] > 1 else flat // shape[-1])
 
 
-def class_by_class(criterion: Criterion, label: Array, weight: Floats | None, bounds: Ints) -> SideTerms:
+def class_by_class(
+    criterion: Criterion, label: Array, weight: Floats | None, bounds: Ints
+) -> SideTerms:
     """Keep each side's summed terms up to date, at a cost that does not grow with the classes.
 
     An item changes only its own class's term, by an amount that follows from that class's running
@@ -174,7 +230,12 @@ def class_by_class(criterion: Criterion, label: Array, weight: Floats | None, bo
 
     def accumulated(start: Totals | None, now: Array, earlier: Array) -> Floats:
         terms: Floats = running(criterion.term(now) - criterion.term(earlier), bounds)
-        return terms if start is None else terms + criterion.term(start.amounts).sum(axis=0).repeat(run_lengths(bounds), axis=-1)
+        return (
+            terms
+            if start is None
+            else terms
+            + criterion.term(start.amounts).sum(axis=0).repeat(run_lengths(bounds), axis=-1)
+        )
 
     def side_terms(base: Totals | None, whole: Totals) -> tuple[Floats, Floats]:
         left = own if base is None else own + of_class(base)

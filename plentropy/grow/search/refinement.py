@@ -83,18 +83,42 @@ class Cells(Record):
 
 
 class Refinement:
-    def __init__(self, dataset: Dataset, contest: Contest, layout: Layout, slots: Ints, addresses: Ints) -> None:
-        self.dataset, self.contest, self.layout, self.slots, self.addresses = dataset, contest, layout, slots, addresses
-        self.target, self.tuning, self.width = contest.target, dataset.problem.tuning, len(layout.single)
-        self.features, self.bounds = layout.grid.features[: layout.ordered], layout.grid.bounds[: layout.ordered + 1]
+    def __init__(
+        self, dataset: Dataset, contest: Contest, layout: Layout, slots: Ints, addresses: Ints
+    ) -> None:
+        self.dataset, self.contest, self.layout, self.slots, self.addresses = (
+            dataset,
+            contest,
+            layout,
+            slots,
+            addresses,
+        )
+        self.target, self.tuning, self.width = (
+            contest.target,
+            dataset.problem.tuning,
+            len(layout.single),
+        )
+        self.features, self.bounds = (
+            layout.grid.features[: layout.ordered],
+            layout.grid.bounds[: layout.ordered + 1],
+        )
         self.bar = np.empty((len(slots), layout.ordered))
 
     def search(self, sums: Array) -> Offers:
         sums = sums[..., : self.width]
         self.missing = sums[..., self.bounds[:-1]] if sums[0][..., self.bounds[:-1]].any() else None
-        room = max(self.tuning.block_values // 8, min(self.tuning.block_values, sums[0].size // thread_count() + 1))
-        found = in_threads(lambda nodes: self._edges(sums[:, :, nodes], nodes), batches(np.full(len(self.slots), sums[0, :, 0].size), room))
-        cuts, cells = [Cuts.joined([each for each, _ in found])], Cells.joined([each for _, each in found])
+        room = max(
+            self.tuning.block_values // 8,
+            min(self.tuning.block_values, sums[0].size // thread_count() + 1),
+        )
+        found = in_threads(
+            lambda nodes: self._edges(sums[:, :, nodes], nodes),
+            batches(np.full(len(self.slots), sums[0, :, 0].size), room),
+        )
+        cuts, cells = (
+            [Cuts.joined([each for each, _ in found])],
+            Cells.joined([each for _, each in found]),
+        )
         # Opened feature by feature, so that a partition reads each column once.
         cells = cells[np.argsort(self.layout.place[cells.cell % self.width], kind="stable")]
         ends = [np.zeros((5, 0), np.intp)]
@@ -110,7 +134,9 @@ class Refinement:
         return node, self.layout.place[within]
 
     def _flat_lanes(self, node: Ints, place: Ints, bounds: Ints) -> Lanes:
-        missing = None if self.missing is None else self.target.totals(self.missing[:, :, node, place])
+        missing = (
+            None if self.missing is None else self.target.totals(self.missing[:, :, node, place])
+        )
         return Lanes(self.contest, self.features[place], self.slots[node], bounds, missing)
 
     def _edges(self, sums: Array, nodes: slice) -> tuple[Cuts, Cells]:
@@ -118,10 +144,18 @@ class Refinement:
         target, rows = self.target, sums[0, 0] if sums.shape[1] == 1 else sums[0].sum(axis=0)
         through = running(sums if target.labelled else sums[:-1], self.bounds)
         missing = None if self.missing is None else target.totals(self.missing[:, :, nodes])
-        lanes = Lanes(self.contest, self.features[None], self.slots[nodes, None], self.bounds, missing)
+        lanes = Lanes(
+            self.contest, self.features[None], self.slots[nodes, None], self.bounds, missing
+        )
         left = target.totals(through)
-        scored = lanes.score(left, (rows > 0) & (left.rows < lanes.stretch(left.rows[:, self.bounds[1:] - 1])))
-        best = lanes.best(scored[0].gain) if len(scored) == 1 else lanes.best(np.maximum(scored[0].gain, scored[1].gain))
+        scored = lanes.score(
+            left, (rows > 0) & (left.rows < lanes.stretch(left.rows[:, self.bounds[1:] - 1]))
+        )
+        best = (
+            lanes.best(scored[0].gain)
+            if len(scored) == 1
+            else lanes.best(np.maximum(scored[0].gain, scored[1].gain))
+        )
         self.bar[nodes] = np.maximum(self.contest.bar(lanes.fact, best), -np.finfo(float).max)
         bar = self.bar[nodes].repeat(lanes.lengths, axis=-1)
 
@@ -130,18 +164,32 @@ class Refinement:
         cuts.upper = filled[filled.searchsorted(cuts.cell, "right")]
         opened = np.zeros(rows.shape, bool)
         # The values on either side of a cut are needed for its threshold.
-        opened.ravel()[cuts.cell] = opened.ravel()[cuts.upper[self.layout.single[cuts.cell % self.width] != 0]] = True
+        opened.ravel()[cuts.cell] = opened.ravel()[
+            cuts.upper[self.layout.single[cuts.cell % self.width] != 0]
+        ] = True
         several = self.layout.single < 0
         if several.any():
             for each in scored:
-                opened.ravel()[self._hopeful(lanes, each, sums, (rows > 1) & several if rows.dtype.kind != "f" else (rows > 0) & several, bar)] = True
+                opened.ravel()[
+                    self._hopeful(
+                        lanes,
+                        each,
+                        sums,
+                        (rows > 1) & several if rows.dtype.kind != "f" else (rows > 0) & several,
+                        bar,
+                    )
+                ] = True
         at = (opened & several).ravel().nonzero()[0]
-        cells = Cells(at + nodes.start * self.width, rows.take(at), _flat(through).take(at - 1, axis=-1))
+        cells = Cells(
+            at + nodes.start * self.width, rows.take(at), _flat(through).take(at - 1, axis=-1)
+        )
         cuts.cell += nodes.start * self.width
         cuts.upper += nodes.start * self.width
         return cuts, cells
 
-    def _hopeful(self, lanes: Lanes, scored: Scored, sums: Array, divisible: Array, bar: Floats) -> Ints:
+    def _hopeful(
+        self, lanes: Lanes, scored: Scored, sums: Array, divisible: Array, bar: Floats
+    ) -> Ints:
         """The cells that might hold a cut which reaches the bar."""
         affordable = lanes.stretch(scored.whole_cost) - bar
         # Cost is concave, so adding a cell's rows to either side cannot lower it.
@@ -149,21 +197,32 @@ class Refinement:
         outside[:, 1:] += scored.left_cost[:, :-1]
         at = ((outside <= affordable) & divisible).ravel().nonzero()[0]
         own = _flat(sums).take(at, axis=-1)
-        left, right = (side.map(lambda values: _flat(values).take(place, axis=-1)) for side, place in ((scored.left, at - 1), (scored.right, at)))  # noqa: B023
+        left, right = (
+            side.map(lambda values: _flat(values).take(place, axis=-1))
+            for side, place in ((scored.left, at - 1), (scored.right, at))
+        )
         totals, least = self.target.totals(own), self.contest.algorithm.least_rows - 1e-6
         roomy = (left.rows + totals.rows >= least) & (right.rows + totals.rows >= least)
-        return at[roomy & ~(self.target.least_cost(left, totals, right, own[-1, 0]) > affordable.take(at))]
+        return at[
+            roomy & ~(self.target.least_cost(left, totals, right, own[-1, 0]) > affordable.take(at))
+        ]
 
     def _open(self, cells: Cells) -> tuple[Cuts, Ints]:
         """The cuts inside some cells; and for each cell its number, first and last key and bin."""
         node, place = self._lane_of(cells.cell)
         runs = run_bounds(node, place)
         first = runs[:-1]
-        grid = counting.Grid(self.features[place[first]], self.layout.grid.shifts[place[first]], bounds_of(run_lengths(self.bounds)[place[first]]))
+        grid = counting.Grid(
+            self.features[place[first]],
+            self.layout.grid.shifts[place[first]],
+            bounds_of(run_lengths(self.bounds)[place[first]]),
+        )
         numbers = grid.bounds[run_numbers(runs)] + cells.cell % self.width - self.bounds[place]
         wanted = np.zeros(grid.bounds[-1], bool)
         wanted[numbers] = True
-        fetched = self.dataset.store.map(counting.fetch, self.addresses[node[first]], grid, wanted, self.tuning.block_values)
+        fetched = self.dataset.store.map(
+            counting.fetch, self.addresses[node[first]], grid, wanted, self.tuning.block_values
+        )
         pieces = [piece for of_part in fetched for piece in of_part]
         cell, bins, keys = (np.concatenate([piece[at] for piece in pieces]) for at in range(3))
         order = stable_order(cell, keys)
@@ -171,44 +230,77 @@ class Refinement:
         sample = Sample.joined([piece[3] for piece in pieces]).of(order)
         lanes = self._flat_lanes(node, place, bounds)
         coded = ~self.dataset.has_values[lanes.feature].repeat(lanes.lengths)
-        keys = np.where(coded, self.dataset.bins.keys(lanes.feature.repeat(lanes.lengths), bins), keys) if coded.any() else keys
+        keys = (
+            np.where(coded, self.dataset.bins.keys(lanes.feature.repeat(lanes.lengths), bins), keys)
+            if coded.any()
+            else keys
+        )
 
         is_cut = np.append(keys[:-1] != keys[1:], False)
         is_cut[bounds[1:] - 1] = False
         measures = self.target.measures(sample, lanes.stretch(lanes.fact("centre")))
         scored = sweep(lanes, is_cut, sample.y, measures, before=self.target.totals(cells.before))
         best = np.maximum.reduce([lanes.best(each.gain) for each in scored])
-        bar = np.maximum(self.bar[node, place], self.contest.bar(lanes.fact, best)).repeat(lanes.lengths)
+        bar = np.maximum(self.bar[node, place], self.contest.bar(lanes.fact, best)).repeat(
+            lanes.lengths
+        )
         cuts = Cuts.joined([_reaching(each, bar, number) for number, each in enumerate(scored)])
         at = cuts.place = cuts.cell
         cuts.cell = cells.cell[bounds.searchsorted(at, "right") - 1]
-        cuts.bin, cuts.upper_bin, cuts.lower, cuts.upper = bins[at], bins[at + 1], keys[at], keys[at + 1]
+        cuts.bin, cuts.upper_bin, cuts.lower, cuts.upper = (
+            bins[at],
+            bins[at + 1],
+            keys[at],
+            keys[at + 1],
+        )
         ends = bounds[:-1], bounds[1:] - 1
-        return cuts, np.array([cells.cell, keys[ends[0]], keys[ends[1]], bins[ends[0]], bins[ends[1]]])
+        return cuts, np.array(
+            [cells.cell, keys[ends[0]], keys[ends[1]], bins[ends[0]], bins[ends[1]]]
+        )
 
     def _best(self, cuts: Cuts, ends: Ints) -> Offers:
         cuts = cuts[np.lexsort((cuts.missing_right, cuts.place, cuts.cell))]
         node, place = self._lane_of(cuts.cell)
         bounds = run_bounds(node, place)
-        floor = np.maximum.reduceat(cuts.gain, bounds[:-1]) - self.contest.tolerance[self.slots[node[bounds[:-1]]]]
+        floor = (
+            np.maximum.reduceat(cuts.gain, bounds[:-1])
+            - self.contest.tolerance[self.slots[node[bounds[:-1]]]]
+        )
         near = np.flatnonzero(cuts.gain >= floor.repeat(run_lengths(bounds)))
         first = near[near.searchsorted(bounds[:-1])]
         cuts, node, place = cuts[first], node[first], place[first]
         feature, edge = self.features[place], np.flatnonzero(cuts.place == EDGE)
 
         ends = np.hstack([ends[:, ends[0].argsort()], np.zeros((5, 1), np.intp)])
-        for cell, keys, bins, end in ((cuts.upper[edge], cuts.upper, cuts.upper_bin, 0), (cuts.cell[edge], cuts.lower, cuts.bin, 1)):
-            single, opened = self.layout.single[cell % self.width], ends[:, ends[0, :-1].searchsorted(cell)]
-            keys[edge] = np.where(single < 0, opened[1 + end], self.dataset.bins.keys(feature[edge], single))
+        for cell, keys, bins, end in (
+            (cuts.upper[edge], cuts.upper, cuts.upper_bin, 0),
+            (cuts.cell[edge], cuts.lower, cuts.bin, 1),
+        ):
+            single, opened = (
+                self.layout.single[cell % self.width],
+                ends[:, ends[0, :-1].searchsorted(cell)],
+            )
+            keys[edge] = np.where(
+                single < 0, opened[1 + end], self.dataset.bins.keys(feature[edge], single)
+            )
             bins[edge] = np.where(single < 0, opened[3 + end], single)
         offers = Offers.of(
-            len(node), feature=feature, slot=self.slots[node], gain=cuts.gain, missing_left=~cuts.missing_right,
-            bin=cuts.bin, inside=cuts.bin == cuts.upper_bin, lower=cuts.lower, upper=cuts.upper,
+            len(node),
+            feature=feature,
+            slot=self.slots[node],
+            gain=cuts.gain,
+            missing_left=~cuts.missing_right,
+            bin=cuts.bin,
+            inside=cuts.bin == cuts.upper_bin,
+            lower=cuts.lower,
+            upper=cuts.upper,
         )
         if self.missing is not None:
             offers.missing += self.missing[0][:, node, place].sum(axis=0)
         if not self.contest.rules_out:
-            offers.branch_terms = self._flat_lanes(node, place, bounds).branch_terms(cuts.left_weight, lambda values: values)
+            offers.branch_terms = self._flat_lanes(node, place, bounds).branch_terms(
+                cuts.left_weight, lambda values: values
+            )
         return offers
 
 
@@ -219,4 +311,11 @@ def _flat(values: Array) -> Array:
 def _reaching(scored: Scored, bar: Floats, placing: int) -> Cuts:
     at = (scored.gain >= bar).ravel().nonzero()[0]
     weight = picked(scored.left.weight, scored.gain.shape, at).astype(float)
-    return Cuts(at, np.full(len(at), EDGE), scored.gain.take(at), np.full(len(at), placing > 0), weight, *np.zeros((4, len(at)), np.intp))
+    return Cuts(
+        at,
+        np.full(len(at), EDGE),
+        scored.gain.take(at),
+        np.full(len(at), placing > 0),
+        weight,
+        *np.zeros((4, len(at)), np.intp),
+    )

@@ -14,7 +14,15 @@ from plentropy.grow.splits import Splits
 DENSE_MEMBERS = 1 << 24
 
 
-def route(part: Part, nodes: Ints, addresses: Ints, splits: Splits, ordered: Flags, multiway: bool, kept: Ints) -> Ints:
+def route(
+    part: Part,
+    nodes: Ints,
+    addresses: Ints,
+    splits: Splits,
+    ordered: Flags,
+    multiway: bool,
+    kept: Ints,
+) -> Ints:
     """Replace the entries by those of the children and of the `kept` nodes. Return the children.
 
     Splits on `ordered` features come first. If the part has a state, it lists the entries of the
@@ -27,7 +35,9 @@ def route(part: Part, nodes: Ints, addresses: Ints, splits: Splits, ordered: Fla
     above[:end] = _above(part, entries, bins[:end], splits[:cuts])
     if multiway:
         branch = np.append(above[:end].view(np.uint8) + (bins[:end] > 0), bins[end:])
-        children = Entries.grouped(address_of(nodes, 0).repeat(lengths) + branch, entries.rows, entries.shares)
+        children = Entries.grouped(
+            address_of(nodes, 0).repeat(lengths) + branch, entries.rows, entries.shares
+        )
     else:
         if cuts < len(splits):
             above[end:] = _among(bins[end:], lengths[cuts:], splits.members[cuts:])
@@ -35,14 +45,21 @@ def route(part: Part, nodes: Ints, addresses: Ints, splits: Splits, ordered: Fla
         order = np.concatenate(sides)
         children = Entries(
             np.append(address_of(nodes, 0), address_of(nodes, 1)),
-            np.append(sides[0].searchsorted(entries.bounds[:-1]), sides[1].searchsorted(entries.bounds) + len(sides[0])),
+            np.append(
+                sides[0].searchsorted(entries.bounds[:-1]),
+                sides[1].searchsorted(entries.bounds) + len(sides[0]),
+            ),
             entries.rows.take(order),
             None if entries.shares is None else entries.shares.take(order),
         )
     if part.state is not None:
         done = np.setdiff1d(part.entries.addresses, np.append(addresses, kept), assume_unique=True)
-        part.state = [*part.state, copy.deepcopy(part.entries.select(done))] if len(done) else part.state
-    part.entries = Entries.joined([children, part.entries.select(kept)] if len(kept) else [children])
+        part.state = (
+            [*part.state, copy.deepcopy(part.entries.select(done))] if len(done) else part.state
+        )
+    part.entries = Entries.joined(
+        [children, part.entries.select(kept)] if len(kept) else [children]
+    )
     return children.addresses[children.lengths > 0]
 
 
@@ -54,7 +71,10 @@ def _above(part: Part, entries: Entries, bins: Array, splits: Splits) -> Flags:
     if splits.inside.any():
         at = ((bins == last) & splits.inside.repeat(lengths)).nonzero()[0]
         node = run_numbers(at.searchsorted(entries.bounds))
-        above[at] = part.keys(splits.feature[node], entries.rows.take(at), bins.take(at)) > splits.lower[node]
+        above[at] = (
+            part.keys(splits.feature[node], entries.rows.take(at), bins.take(at))
+            > splits.lower[node]
+        )
     if not splits.missing_left.all():
         above |= (bins == 0) & ~splits.missing_left.repeat(lengths)
     return above
@@ -64,7 +84,9 @@ def _among(codes: Array, lengths: Ints, members: Array) -> Flags:
     """Whether each code goes right."""
     starts = bounds_of([(each[-1] >> 1) + 1 for each in members])
     listed = np.concatenate(members)
-    right = ((listed >> 1) + starts[:-1].repeat([len(each) for each in members])).compress(listed & 1)
+    right = ((listed >> 1) + starts[:-1].repeat([len(each) for each in members])).compress(
+        listed & 1
+    )
     keys = starts[:-1].repeat(lengths) + codes
     if starts[-1] > DENSE_MEMBERS:
         return np.isin(keys, right)

@@ -23,13 +23,18 @@ from plentropy.grow.splits import Offers
 from plentropy.grow.targets import Totals
 
 
-def search_sorted(dataset: Dataset, contest: Contest, slots: Ints, addresses: Ints, features: Ints) -> list[Offers]:
+def search_sorted(
+    dataset: Dataset, contest: Contest, slots: Ints, addresses: Ints, features: Ints
+) -> list[Offers]:
     """The offers of some ordered features. The dataset must be ranked."""
     problem, entries = dataset.problem, dataset.part.entries.select(addresses)
     # A lane with missing values has a total for each class.
     sizes = entries.lengths + problem.target.layers * problem.missing.any() // 4
     values = int(sizes.sum()) * len(features)
-    room = min(problem.tuning.block_values, max(values // thread_count() + 1, problem.tuning.block_values // 4))
+    room = min(
+        problem.tuning.block_values,
+        max(values // thread_count() + 1, problem.tuning.block_values // 4),
+    )
     gaps = problem.missing[features] > 0
     kinds = [features[gaps], features[~gaps]] if values > room // 4 else [features]
     blocks = [
@@ -42,16 +47,22 @@ def search_sorted(dataset: Dataset, contest: Contest, slots: Ints, addresses: In
 
     def search(block: tuple[slice, Ints]) -> Offers:
         nodes, some = block
-        own = entries.runs(np.arange(nodes.start, nodes.stop), entries.lengths[nodes], addresses[nodes])
+        own = entries.runs(
+            np.arange(nodes.start, nodes.stop), entries.lengths[nodes], addresses[nodes]
+        )
         return _search_block(dataset, contest, slots[nodes], own, some)
 
     return in_threads(search, blocks, worthwhile=values > room)
 
 
-def _search_block(dataset: Dataset, contest: Contest, slots: Ints, entries: Entries, features: Ints) -> Offers:
+def _search_block(
+    dataset: Dataset, contest: Contest, slots: Ints, entries: Entries, features: Ints
+) -> Offers:
     part, target, bounds = dataset.part, contest.target, entries.bounds
     sample, node = part.sample(entries), run_numbers(bounds)
-    measures = target.measures(sample, 0.0 if target.labelled else contest.stats.centre[slots].take(node))
+    measures = target.measures(
+        sample, 0.0 if target.labelled else contest.stats.centre[slots].take(node)
+    )
     # Where a row is nothing but its class, the class rides along in place of the row.
     is_plain = target.labelled and not target.weighted and measures[0] is None
     rider = sample.y if is_plain else np.arange(len(node))
@@ -63,10 +74,18 @@ def _search_block(dataset: Dataset, contest: Contest, slots: Ints, entries: Entr
     for feature, own in zip(features.tolist(), ranks, strict=True):
         part.bins[feature].take(entries.rows, out=own, mode="clip")
     missing = None
-    if contest.problem.missing[features].any() and len(lacking := (ranks == 0).ravel().nonzero()[0]):
+    if contest.problem.missing[features].any() and len(
+        lacking := (ranks == 0).ravel().nonzero()[0]
+    ):
         row, entry = np.divmod(lacking, len(node))
         own_measures = [None if each is None else each.take(entry) for each in measures]
-        sums = sum_by(row * len(slots) + node[entry], len(features) * len(slots), target, sample.of(entry), own_measures)
+        sums = sum_by(
+            row * len(slots) + node[entry],
+            len(features) * len(slots),
+            target,
+            sample.of(entry),
+            own_measures,
+        )
         missing = target.totals(sums.reshape(*sums.shape[:2], len(features), len(slots)))
 
     keys = np.left_shift(ranks, rider_bits, dtype=dtype)
@@ -81,14 +100,32 @@ def _search_block(dataset: Dataset, contest: Contest, slots: Ints, entries: Entr
     if is_plain:
         scored = sweep(lanes, is_cut, riders, measures)
     else:
-        scored = sweep(lanes, is_cut, sample.y, measures, riders.view(np.int64) if dtype == np.uint64 else riders.astype(np.intp))
+        scored = sweep(
+            lanes,
+            is_cut,
+            sample.y,
+            measures,
+            riders.view(np.int64) if dtype == np.uint64 else riders.astype(np.intp),
+        )
     offers, _, at = lanes.offers(scored)
-    offers.bin, above = ((keys.take(place) & dtype((1 << rank_bits) - 1)).astype(np.intp) for place in (at, at + 1))
-    offers.lower, offers.upper = dataset.bins.keys(offers.feature, offers.bin), dataset.bins.keys(offers.feature, above)
+    offers.bin, above = (
+        (keys.take(place) & dtype((1 << rank_bits) - 1)).astype(np.intp) for place in (at, at + 1)
+    )
+    offers.lower, offers.upper = (
+        dataset.bins.keys(offers.feature, offers.bin),
+        dataset.bins.keys(offers.feature, above),
+    )
     return offers
 
 
-def sweep(lanes: Lanes, is_cut: Flags, y: Array, measures: Sequence[Any], order: Ints | None = None, before: Totals | None = None) -> list[Scored]:
+def sweep(
+    lanes: Lanes,
+    is_cut: Flags,
+    y: Array,
+    measures: Sequence[Any],
+    order: Ints | None = None,
+    before: Totals | None = None,
+) -> list[Scored]:
     """Score the cut after each of some sorted entries. `order` sorts `y` and `measures`."""
     target, bounds = lanes.contest.target, lanes.bounds
     each_rows, each_weight, each_amount = target.singly(y, measures)
@@ -98,15 +135,24 @@ def sweep(lanes: Lanes, is_cut: Flags, y: Array, measures: Sequence[Any], order:
         rows = running(each_rows, bounds, order)
     weight = rows if each_weight is each_rows else running(each_weight, bounds, order)
     if not target.labelled:
-        return lanes.score(Totals(rows, weight, running(each_amount, bounds, order)[None]), is_cut, before)
+        return lanes.score(
+            Totals(rows, weight, running(each_amount, bounds, order)[None]), is_cut, before
+        )
     if target.layers > lanes.contest.problem.tuning.dense_classes:
-        label, each = (values if order is None or values is None else values.take(order) for values in (y, each_amount))
+        label, each = (
+            values if order is None or values is None else values.take(order)
+            for values in (y, each_amount)
+        )
         left = Totals(rows, weight, np.zeros((0, *is_cut.shape)))
-        return lanes.score(left, is_cut, before, class_by_class(target.criterion, label, each, bounds))
+        return lanes.score(
+            left, is_cut, before, class_by_class(target.criterion, label, each, bounds)
+        )
     amounts = np.empty((target.layers, *is_cut.shape), weight.dtype)
     amounts[0] = weight
     for label in range(1, target.layers):
         members = y if target.layers == 2 else y == label
-        amounts[label] = running(members if each_amount is None else each_amount * members, bounds, order)
+        amounts[label] = running(
+            members if each_amount is None else each_amount * members, bounds, order
+        )
         amounts[0] -= amounts[label]
     return lanes.score(Totals(rows, weight, amounts), is_cut, before)

@@ -37,7 +37,9 @@ class DaskStore:
         self.changes: list[Future[Any] | None] = [None] * len(parts)
         """Each partition's latest entries and state."""
 
-    def _each(self, step: Callable[..., Any], work: Callable[..., Any], arguments: Sequence[Any]) -> list[Future[Any]]:
+    def _each(
+        self, step: Callable[..., Any], work: Callable[..., Any], arguments: Sequence[Any]
+    ) -> list[Future[Any]]:
         # Bound in a partial, the arguments are not searched for keys of the task graph.
         task = partial(step, work, arguments)
         return [self.submit(task, *pair) for pair in zip(self.parts, self.changes, strict=True)]
@@ -51,7 +53,11 @@ class DaskStore:
         return [future.result() for future in [self.submit(itemgetter(0), step) for step in steps]]
 
     def gather(
-        self, take: Callable[[Part, Any], Part], selections: Sequence[Any], work: Callable[[list[Part], Any], Result], arguments: Sequence[Any]
+        self,
+        take: Callable[[Part, Any], Part],
+        selections: Sequence[Any],
+        work: Callable[[list[Part], Any], Result],
+        arguments: Sequence[Any],
     ) -> Iterator[Result]:
         futures = [
             self.submit(partial(_gathered, work, argument), self._each(_result, take, [chosen]))
@@ -61,17 +67,23 @@ class DaskStore:
 
 
 @np.errstate(all="ignore")
-def _step(work: Callable[..., Result], arguments: Sequence[Any], part: Part, changes: Any) -> tuple[Result, Any]:
+def _step(
+    work: Callable[..., Result], arguments: Sequence[Any], part: Part, changes: Any
+) -> tuple[Result, Any]:
     part = replace(part) if changes is None else replace(part, entries=changes[0], state=changes[1])
     return work(part, *arguments), (part.entries, part.state)
 
 
-def _result(work: Callable[..., Result], arguments: Sequence[Any], part: Part, changes: Any) -> Result:
+def _result(
+    work: Callable[..., Result], arguments: Sequence[Any], part: Part, changes: Any
+) -> Result:
     return _step(work, arguments, part, changes)[0]
 
 
 @np.errstate(all="ignore")
-def _gathered(work: Callable[[list[Part], Any], Result], argument: Any, pieces: list[Part]) -> Result:
+def _gathered(
+    work: Callable[[list[Part], Any], Result], argument: Any, pieces: list[Part]
+) -> Result:
     return work(pieces, argument)
 
 
@@ -85,17 +97,28 @@ def _encoded(encoder: Encoder, batch: Batch) -> tuple[Part, Census]:
 
 
 @contextmanager
-def on_cluster(client: Client, data: Data, source: pl.LazyFrame, plan: Plan, row_bytes: int) -> Iterator[Dataset]:
+def on_cluster(
+    client: Client, data: Data, source: pl.LazyFrame, plan: Plan, row_bytes: int
+) -> Iterator[Dataset]:
     submit: Callable[..., Future[Any]] = partial(client.submit, pure=False)
-    batches = map_partitions(client, data, source.select(map(column, plan.inputs)), partial(_batch, plan))
+    batches = map_partitions(
+        client, data, source.select(map(column, plan.inputs)), partial(_batch, plan)
+    )
     surveys = [submit(partial(survey, plan=plan), batch) for batch in batches]
-    found = reduce(partial(merge, plan=plan), (each.result() for each in surveys), survey(_batch(plan, source.clear()), plan))
+    found = reduce(
+        partial(merge, plan=plan),
+        (each.result() for each in surveys),
+        survey(_batch(plan, source.clear()), plan),
+    )
     encoder = Encoder(make_problem(plan, found), found, ranks=False)
     encoded = [submit(partial(_encoded, encoder), batch) for batch in batches]
     parts, censuses = ([submit(itemgetter(at), each) for each in encoded] for at in range(2))
 
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    room = min((usable_bytes(each["memory_limit"] or None) // each["nthreads"] // 2 for each in workers), default=usable_bytes(None))
+    room = min(
+        (usable_bytes(each["memory_limit"] or None) // each["nthreads"] // 2 for each in workers),
+        default=usable_bytes(None),
+    )
     room = room if plan.options.memory_limit is None else usable_bytes(plan.options.memory_limit)
     share = found.height / (BATCHES_PER_WORKER * max(1, len(workers)))
     store = DaskStore(client, parts, max(2, min(room / row_bytes, share)))

@@ -45,7 +45,10 @@ class Spill:
                 file.write(b"\0")  # An empty file cannot be mapped.
                 for each in objects:
                     buffers: list[pickle.PickleBuffer] = []
-                    description, spans = pickle.dumps(each, protocol=5, buffer_callback=buffers.append), []
+                    description, spans = (
+                        pickle.dumps(each, protocol=5, buffer_callback=buffers.append),
+                        [],
+                    )
                     for buffer in buffers:
                         file.write(bytes(-file.tell() % ALIGNMENT))
                         spans.append(slice(start := file.tell(), start + file.write(buffer.raw())))
@@ -93,7 +96,11 @@ class DiskStore:
         return in_threads(one, self.parts)
 
     def gather(
-        self, take: Callable[[Part, Any], Part], selections: Sequence[Any], work: Callable[[list[Part], Any], Result], arguments: Sequence[Any]
+        self,
+        take: Callable[[Part, Any], Part],
+        selections: Sequence[Any],
+        work: Callable[[list[Part], Any], Result],
+        arguments: Sequence[Any],
     ) -> Iterator[Result]:
         """Each partition is read once, and dealt out into a file with a piece for each selection."""
 
@@ -103,15 +110,22 @@ class DiskStore:
             return self.spill(take(part, selection) for selection in selections)
 
         dealt = in_threads(deal, self.parts)
-        return in_turns(lambda at: work([each.load(at) for each in dealt], arguments[at]), range(len(selections)))
+        return in_turns(
+            lambda at: work([each.load(at) for each in dealt], arguments[at]),
+            range(len(selections)),
+        )
 
 
 @contextmanager
-def on_disk(batches: Iterable[Batch], plan: Plan, capacity: int, report: Report, height: int | None) -> Iterator[Dataset]:
+def on_disk(
+    batches: Iterable[Batch], plan: Plan, capacity: int, report: Report, height: int | None
+) -> Iterator[Dataset]:
     scratch = plan.options.scratch
     if scratch is not None and not Path(scratch).is_dir():
         raise DataError(f"The scratch folder {str(scratch)!r} does not exist. Create it first.")
-    with tempfile.TemporaryDirectory(prefix="plentropy-", dir=scratch and os.fspath(scratch)) as folder:
+    with tempfile.TemporaryDirectory(
+        prefix="plentropy-", dir=scratch and os.fspath(scratch)
+    ) as folder:
         store, found = DiskStore(Path(folder), max(2, capacity / 2 / thread_count())), None
         for batch in batches:
             found = _spilled(store, batch, found, plan)
@@ -129,7 +143,10 @@ def _spilled(store: DiskStore, batch: Batch, found: Survey | None, plan: Plan) -
     own = survey(batch, plan)
     for piece in batch.pieces(-(-len(batch) // (1 << 21))):
         values = {at: piece.columns[at].values for at in own.samples}
-        rest = [Column(np.zeros(0), each.known) if at in values else each for at, each in enumerate(piece.columns)]
+        rest = [
+            Column(np.zeros(0), each.known) if at in values else each
+            for at, each in enumerate(piece.columns)
+        ]
         store.parts.append([store.spill([values]), store.spill([replace(piece, columns=rest)])])
     return own if found is None else merge(found, own, plan)
 

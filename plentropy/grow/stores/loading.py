@@ -79,7 +79,9 @@ def encode(source: Source, report: Report = silent) -> Iterator[Dataset]:
 
         if not streams:
             raise OptionError("C4.5 needs all rows in one place: drop client=.")
-        with on_cluster(source.client, source.data, source.frame, plan, source.row_bytes) as dataset:
+        with on_cluster(
+            source.client, source.data, source.frame, plan, source.row_bytes
+        ) as dataset:
             yield dataset
         return
 
@@ -89,11 +91,18 @@ def encode(source: Source, report: Report = silent) -> Iterator[Dataset]:
         yield in_memory(batch_of(frame.collect(engine=engine), plan), plan, ranks=not streams)  # type: ignore[call-overload]
         return
     # Polars reads ahead of a running query, which leaves less room for the rows held here.
-    frames = (each.collect() for each in partitions(source.data, frame, capacity // (4 if height is None else 2)))
+    frames = (
+        each.collect()
+        for each in partitions(source.data, frame, capacity // (4 if height is None else 2))
+    )
     held, room = [frame.clear().collect()], capacity // 2 if streams else capacity
     while height is None and sum(map(len, held)) <= room:
         if (read := next(frames, None)) is None:
-            yield in_memory(batch_of(pl.concat([held.pop(1) for _ in held[1:]] or held), plan), plan, ranks=not streams)
+            yield in_memory(
+                batch_of(pl.concat([held.pop(1) for _ in held[1:]] or held), plan),
+                plan,
+                ranks=not streams,
+            )
             return
         held.append(read)
     if not streams:
@@ -116,7 +125,14 @@ def in_memory(batch: Batch, plan: Plan, *, ranks: bool) -> Dataset:
     encoder = Encoder(problem, found, ranks=ranks)
     lookups, threads = encoder.lookups(batch), thread_count()
     count = 1 if ranks else -(-len(batch) // tuning.part_rows // threads) * threads
-    parts, censuses = zip(*in_threads(lambda piece: encoder.encode(piece, lookups), batch.pieces(count)), strict=True)
+    parts, censuses = zip(
+        *in_threads(lambda piece: encoder.encode(piece, lookups), batch.pieces(count)), strict=True
+    )
     if ranks:
         return Dataset.ranked(problem, parts[0], encoder.table(censuses), is_whole=True)
-    return Dataset(problem, MemoryStore(list(parts), tuning.batch_rows), encoder.table(censuses), encoder.has_values)
+    return Dataset(
+        problem,
+        MemoryStore(list(parts), tuning.batch_rows),
+        encoder.table(censuses),
+        encoder.has_values,
+    )

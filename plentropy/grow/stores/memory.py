@@ -27,12 +27,18 @@ class Store(Protocol):
         """The same, keeping the entries and state that `work` assigns to its part."""
 
     def gather(
-        self, take: Callable[[Part, Any], Part], selections: Sequence[Any], work: Callable[[list[Part], Any], Result], arguments: Sequence[Any]
+        self,
+        take: Callable[[Part, Any], Part],
+        selections: Sequence[Any],
+        work: Callable[[list[Part], Any], Result],
+        arguments: Sequence[Any],
     ) -> Iterator[Result]:
         """For each selection, `take` a piece of every partition, and run `work` on the pieces."""
 
 
-def in_turns(work: Callable[[Job], Result], jobs: Sequence[Job], *, turns: int = 4) -> Iterator[Result]:
+def in_turns(
+    work: Callable[[Job], Result], jobs: Sequence[Job], *, turns: int = 4
+) -> Iterator[Result]:
     """`in_threads`, a few jobs at a time, so that not all results are held at once."""
     step = turns * thread_count()
     for first in range(0, len(jobs), step):
@@ -50,7 +56,11 @@ class MemoryStore:
         return in_threads(lambda part: work(part, *arguments), self.parts)
 
     def gather(
-        self, take: Callable[[Part, Any], Part], selections: Sequence[Any], work: Callable[[list[Part], Any], Result], arguments: Sequence[Any]
+        self,
+        take: Callable[[Part, Any], Part],
+        selections: Sequence[Any],
+        work: Callable[[list[Part], Any], Result],
+        arguments: Sequence[Any],
     ) -> Iterator[Result]:
         def one(number: int) -> Result:
             return work([take(part, selections[number]) for part in self.parts], arguments[number])

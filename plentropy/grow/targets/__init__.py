@@ -12,7 +12,12 @@ __all__ = ["NodeStats", "Sample", "Target", "Totals", "target_for"]
 
 
 def target_for(
-    options: Options, numeric: bool, classes: int = 1, class_weights: list[float] | None = None, scale: float = 1.0, rows: float = 0.0
+    options: Options,
+    numeric: bool,
+    classes: int = 1,
+    class_weights: list[float] | None = None,
+    scale: float = 1.0,
+    rows: float = 0.0,
 ) -> Target:
     """`scale` has been applied to the weight column, if there is one."""
     if numeric:

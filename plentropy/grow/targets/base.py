@@ -41,13 +41,23 @@ class Sample(NamedTuple):
     def joined(cls, samples: Sequence[Sample]) -> Sample:
         """Only some of them may hold shares of rows."""
         if any(each.rows is not None for each in samples):
-            samples = [each._replace(rows=np.ones(len(each.y))) if each.rows is None else each for each in samples]
-        return cls(*(None if own[0] is None else np.concatenate(own) for own in zip(*samples, strict=True)))
+            samples = [
+                each._replace(rows=np.ones(len(each.y))) if each.rows is None else each
+                for each in samples
+            ]
+        return cls(
+            *(None if own[0] is None else np.concatenate(own) for own in zip(*samples, strict=True))
+        )
 
     def shared(self, shares: Values) -> Sample:
         if shares is None:
             return self
-        return Sample(self.y, times(self.rows, shares), None if self.weight is None else self.weight * shares, self.exposure)
+        return Sample(
+            self.y,
+            times(self.rows, shares),
+            None if self.weight is None else self.weight * shares,
+            self.exposure,
+        )
 
     @property
     def mass(self) -> Values:
@@ -184,7 +194,12 @@ class Target(ABC):
         return 0.0
 
     @abstractmethod
-    def cost_and_worth(self, node: Callable[[str], Values], terms: Callable[[Criterion], Values], moments: Sequence[Values]) -> tuple[Values, Values]:
+    def cost_and_worth(
+        self,
+        node: Callable[[str], Values],
+        terms: Callable[[Criterion], Values],
+        moments: Sequence[Values],
+    ) -> tuple[Values, Values]:
         """`node` gives rows, weight, centre and evidence; `terms` the criterion's summed terms."""
 
     @abstractmethod
@@ -212,7 +227,10 @@ class Target(ABC):
     def rise(self, node: NodeStats, joining: NodeStats) -> Floats:
         """By how much more the rows of two nodes cost together than apart."""
         moved = self.amounts_about(joining, node.centre)
-        parts = [Totals(node.rows, node.weight, node.amounts), Totals(joining.rows, joining.weight, moved)]
+        parts = [
+            Totals(node.rows, node.weight, node.amounts),
+            Totals(joining.rows, joining.weight, moved),
+        ]
         return self.cost(parts[0] + parts[1]) - self.cost(parts[0]) - self.cost(parts[1])
 
     def amounts_about(self, node: NodeStats, centre: Floats) -> Floats:

@@ -54,7 +54,14 @@ class _CountGini(Gini):
 class Classes(Target):
     labelled = True
 
-    def __init__(self, options: Options, classes: int, class_weights: list[float] | None, scale: float, rows: float) -> None:
+    def __init__(
+        self,
+        options: Options,
+        classes: int,
+        class_weights: list[float] | None,
+        scale: float,
+        rows: float,
+    ) -> None:
         super().__init__(options)
         own = "gain_ratio" if options.algorithm == "c45" else "entropy"
         self.criterion_name = options.criterion or own
@@ -94,7 +101,12 @@ class Classes(Target):
         least: Floats = outside[0] + outside[1] + added / (own.weight + TINY)
         return least
 
-    def cost_and_worth(self, node: Callable[[str], Values], terms: Callable[[Criterion], Values], moments: Sequence[Values]) -> tuple[Values, Values]:
+    def cost_and_worth(
+        self,
+        node: Callable[[str], Values],
+        terms: Callable[[Criterion], Values],
+        moments: Sequence[Values],
+    ) -> tuple[Values, Values]:
         """A perfect split saves the node's whole entropy, whatever the criterion."""
         criterion = CRITERIA[self.criterion_name]
         cost = bits = clipped(criterion.cost(node("weight"), terms(criterion)), 0.0)
@@ -107,8 +119,19 @@ class Classes(Target):
         totals, zeros = self.totals(sums), np.zeros((2, sums.shape[-1]))
         squares = sums[-1].sum(axis=0) if self.factors is None else self.factors**2 @ sums[-1]
         node = {"weight": totals.weight, "evidence": totals.weight / (squares + TINY)}
-        cost, worth = self.cost_and_worth(node.__getitem__, lambda criterion: _over_classes(criterion.term(totals.amounts)), [])
-        return NodeStats(totals.rows, totals.weight, totals.amounts, cost, zeros[0], node["evidence"], worth, zeros)
+        cost, worth = self.cost_and_worth(
+            node.__getitem__, lambda criterion: _over_classes(criterion.term(totals.amounts)), []
+        )
+        return NodeStats(
+            totals.rows,
+            totals.weight,
+            totals.amounts,
+            cost,
+            zeros[0],
+            node["evidence"],
+            worth,
+            zeros,
+        )
 
     def saving(self, gain: Values, cost: Values, worth: Values) -> Values:
         return gain / (cost + TINY) * worth
@@ -138,7 +161,9 @@ class Classes(Target):
     def loss(self, stats: NodeStats, answers: Floats) -> Floats:
         if self.factors is not None:
             answers = answers * self.factors / (answers @ self.factors)[:, None]
-        loss: Floats = -(stats.amounts.T * np.log(np.maximum(answers, sys.float_info.epsilon))).sum(axis=1)
+        loss: Floats = -(stats.amounts.T * np.log(np.maximum(answers, sys.float_info.epsilon))).sum(
+            axis=1
+        )
         return loss
 
 

@@ -58,8 +58,15 @@ class Counts(Numbers):
     def moments(self, sample: Sample, centre: Values) -> list[Values]:
         y, weight = sample.y, times(sample.mass, sample.exposure)
         deviance = (x_log_y(y, y / (centre + TINY)) - y + centre) * 2
-        variance = times(sample.rows if sample.weight is None else squared_weight(sample), sample.exposure)
-        return [times(weight, y), times(weight, deviance), times(variance, (y - centre) ** 2), sample.mass]
+        variance = times(
+            sample.rows if sample.weight is None else squared_weight(sample), sample.exposure
+        )
+        return [
+            times(weight, y),
+            times(weight, deviance),
+            times(variance, (y - centre) ** 2),
+            sample.mass,
+        ]
 
     def recentred(self, sums: Array, shift: Floats) -> Array:
         return sums
@@ -83,11 +90,18 @@ class Counts(Numbers):
     def _reach(self, own: Totals, extra: Array) -> tuple[Array, Array]:
         return own.amounts[0] * 0, own.amounts[0]
 
-    def cost_and_worth(self, node: Callable[[str], Values], terms: Callable[[Criterion], Values], moments: Sequence[Values]) -> tuple[Values, Values]:
+    def cost_and_worth(
+        self,
+        node: Callable[[str], Values],
+        terms: Callable[[Criterion], Values],
+        moments: Sequence[Values],
+    ) -> tuple[Values, Values]:
         """The worth is one over Pearson's dispersion, which is 1 for true Poisson counts."""
         events, deviance, pearson, mass = moments
         freedom = clipped(1 - 1 / (node("rows") + TINY), 0.0)
-        return either(deviance > events * ROUNDING, deviance, 0.0), node("centre") * mass * freedom / (pearson + TINY)
+        return either(deviance > events * ROUNDING, deviance, 0.0), node(
+            "centre"
+        ) * mass * freedom / (pearson + TINY)
 
     def saving(self, gain: Values, cost: Values, worth: Values) -> Values:
         return gain * worth * (BITS_PER_NAT / 2)
@@ -103,5 +117,7 @@ class Counts(Numbers):
 
     def loss(self, stats: NodeStats, answers: Floats) -> Floats:
         rate, events = np.maximum(answers[:, 0], TINY), stats.amounts[0]
-        loss: Floats = stats.cost + 2 * (x_log_y(events, stats.centre / rate) - events + stats.weight * rate)
+        loss: Floats = stats.cost + 2 * (
+            x_log_y(events, stats.centre / rate) - events + stats.weight * rate
+        )
         return loss

@@ -76,15 +76,30 @@ class Numbers(Target):
     def least_cost(self, left: Totals, own: Totals, right: Totals, extra: Array) -> Floats:
         """Cost is concave, so it is least at a corner of a box around every way to divide the bin."""
         cost, term = self.criterion.cost, self.criterion.term
-        terms = [(term(left.amounts[0] + moved), term(right.amounts[0] + own.amounts[0] - moved)) for moved in self._reach(own, extra)]
-        weights = [(left.weight, right.weight + own.weight), (left.weight + own.weight, right.weight)]
-        least: Floats = reduce(np.minimum, (cost(w[0], t[0]) + cost(w[1], t[1]) for w in weights for t in terms))
+        terms = [
+            (term(left.amounts[0] + moved), term(right.amounts[0] + own.amounts[0] - moved))
+            for moved in self._reach(own, extra)
+        ]
+        weights = [
+            (left.weight, right.weight + own.weight),
+            (left.weight + own.weight, right.weight),
+        ]
+        least: Floats = reduce(
+            np.minimum, (cost(w[0], t[0]) + cost(w[1], t[1]) for w in weights for t in terms)
+        )
         return least
 
-    def cost_and_worth(self, node: Callable[[str], Values], terms: Callable[[Criterion], Values], moments: Sequence[Values]) -> tuple[Values, Values]:
+    def cost_and_worth(
+        self,
+        node: Callable[[str], Values],
+        terms: Callable[[Criterion], Values],
+        moments: Sequence[Values],
+    ) -> tuple[Values, Values]:
         """The worth is the number of independent rows."""
         spread = moments[1] - moments[0] ** 2 / (node("weight") + TINY)
-        return either(spread > moments[1] * ROUNDING, spread, 0.0), node("weight") * node("evidence")
+        return either(spread > moments[1] * ROUNDING, spread, 0.0), node("weight") * node(
+            "evidence"
+        )
 
     def describe(self, total: Total) -> NodeStats:
         sums = total(self._first_measures, None)
@@ -95,7 +110,16 @@ class Numbers(Target):
         moments = total(self.moments, centre)[:, 0]
         node = {"rows": rows, "weight": weight, "centre": centre, "evidence": evidence}
         cost, worth = self.cost_and_worth(node.__getitem__, lambda _: None, list(moments))
-        return NodeStats(rows, weight, moments[:1], cost, centre, evidence, worth, self._tails(moments, cost / (weight + TINY)))
+        return NodeStats(
+            rows,
+            weight,
+            moments[:1],
+            cost,
+            centre,
+            evidence,
+            worth,
+            self._tails(moments, cost / (weight + TINY)),
+        )
 
     def _tails(self, moments: Floats, variance: Floats) -> Floats:
         if len(moments) < 5:
