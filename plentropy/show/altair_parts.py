@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from plentropy.errors import missing_extra
-from plentropy.show.colours import CLASS_COLOURS
+from plentropy.show.colours import HUES
 from plentropy.show.words import clipped, name_text
 
 try:
@@ -20,7 +20,7 @@ try:
 except ImportError as absent:
     raise missing_extra("plot", "Drawing a chart") from absent
 
-BLUE, ORANGE = CLASS_COLOURS[:2]
+BLUE, ORANGE = HUES[:2]
 WIDTH, HEIGHT = 420, 260
 LABEL_PIXELS = 240
 CONDITION_CELLS = 70
@@ -100,7 +100,7 @@ def coin_curves(curves: pl.DataFrame, *, title: str) -> alt.Chart:
         .encode(
             x=alt.X("p:Q", title="probability of heads"),
             y=alt.Y("value:Q", title=None),
-            color=alt.Color("measure:N", title=None).scale(range=list(CLASS_COLOURS)),
+            color=alt.Color("measure:N", title=None).scale(range=list(HUES)),
             tooltip=["measure:N", "p:Q", alt.Tooltip("value:Q", format=".3f")],
         )
         .properties(width=WIDTH, height=HEIGHT)

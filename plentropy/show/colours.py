@@ -1,19 +1,18 @@
-"""The colours of classes and of predicted numbers, the same in every picture."""
+"""The colours of classes and of figures, the same in every view."""
 
 from __future__ import annotations
 
-from plentropy.nodes.schema import NodeTable
-from plentropy.show.outline import Entry, coloured_classes, shown_classes
+import heapq
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from plentropy.show.outline import Entry, Outline
+from plentropy.show.reading import Classes, Rates, Scores
 from plentropy.show.words import counted
 
-# Mid tones, which show on light and dark. The first two differ for colour-blind readers too.
-CLASS_COLOURS = (
-    *("#3f7fd6", "#ee8a2b", "#2fa58a", "#d6527c", "#8d6bd1"),
-    *("#c4ab22", "#4bb7dd", "#a3683f", "#7fb241", "#e794c6"),
-)
-OTHER = "#9aa3ad"
-LOW, MIDDLE, HIGH = CLASS_COLOURS[0], "#a9a6b0", CLASS_COLOURS[1]
-WHITE = "#ffffff"
+WHITE, BLACK, OTHER = "#ffffff", "#000000", "#9aa3ad"
 
 
 def blend(start: str, end: str, share: float) -> str:
@@ -21,42 +20,110 @@ def blend(start: str, end: str, share: float) -> str:
     return "#" + bytes(round(one + (other - one) * share) for one, other in pairs).hex()
 
 
-class Palette:
-    """The heaviest classes get a colour each; numbers run from blue to orange."""
+# Mid tones, which show on light and dark. The first two differ for colour-blind readers too.
+HUES = (
+    *("#3f7fd6", "#ee8a2b", "#2fa58a", "#d6527c", "#8d6bd1"),
+    *("#c4ab22", "#4bb7dd", "#a3683f", "#7fb241", "#e794c6"),
+)
+CLASS_COLOURS = (
+    *HUES,
+    *(blend(hue, BLACK, 0.38) for hue in HUES),
+    *(blend(hue, WHITE, 0.45) for hue in HUES),
+)
+LOW, MIDDLE, HIGH = "#2166c9", "#aab0b8", "#de4a1b"
+HALF_LOW, HALF_HIGH = "#5ba7e0", "#f2a23c"
 
-    def __init__(self, table: NodeTable, entries: list[Entry]) -> None:
-        self.names = shown_classes(table)
-        self.colours = dict(zip(coloured_classes(table), CLASS_COLOURS, strict=False))
-        self.low = min(entries, key=lambda entry: entry.value)
-        self.high = max(entries, key=lambda entry: entry.value)
+
+class Stripe(NamedTuple):
+    """Part of a bar that runs from 0 to 1."""
+
+    colour: str
+    start: float
+    length: float
+
+
+class Palette:
+    """Figures run from blue, through grey for the whole table's, to orange. Classes have hues."""
+
+    def __init__(self, outline: Outline) -> None:
+        self.outline, self.reading = outline, outline.reading
+        self.values = self.reading.predicted[[entry.position for entry in outline.entries]]
+
+    @cached_property
+    def of_classes(self) -> dict[int, str]:
+        """Where colours run out, the classes that a shown node names go first, by weight."""
+        if not self.reading.names:
+            return {}
+        totals = self.outline.table.frame["class_totals"][0].to_list()
+        named = {self.reading.class_of(entry.position) for entry in self.outline.entries}
+        coloured = heapq.nlargest(
+            len(CLASS_COLOURS), range(len(totals)), key=lambda at: (at in named, totals[at])
+        )
+        return dict(zip(sorted(coloured), CLASS_COLOURS, strict=False))
+
+    @property
+    def is_by_class(self) -> bool:
+        if isinstance(self.reading, Scores):
+            return self.reading.is_softmax
+        return isinstance(self.reading, Classes) and not isinstance(self.reading, Rates)
+
+    def of_class(self, label: int | None) -> str:
+        if self.is_by_class:
+            return OTHER if label is None else self.of_classes.get(label, OTHER)
+        return HIGH if label == self.reading.shown else LOW
 
     def colour(self, entry: Entry) -> str:
-        if entry.label is not None:
-            return self.of_class(entry.label)
-        place = self._place(entry.value)
-        return blend(MIDDLE, HIGH if place > 0.5 else LOW, abs(2 * place - 1))
+        if self.is_by_class:
+            return self.of_class(self.reading.class_of(entry.position))
+        leaning = self.reading.leaning[entry.position]
+        half, full = (HALF_HIGH, HIGH) if leaning > 0 else (HALF_LOW, LOW)
+        # Grey ends early, so that moderate departures show.
+        if abs(leaning) < 1 / 3:
+            return blend(MIDDLE, half, 3 * abs(leaning))
+        return blend(half, full, 1.5 * abs(leaning) - 0.5)
 
-    def of_class(self, label: int) -> str:
-        return self.colours.get(label, OTHER)
-
-    def bar(self, entry: Entry) -> list[tuple[str, float]]:
-        """Colours and their shares: the class mix, or how far up the range the mean lies."""
-        if entry.label is None:
-            return [(self.colour(entry), max(self._place(entry.value), 0.02))]
-        parts = [(self.colours[n], share) for n, share in entry.mix.items() if n in self.colours]
-        other = 1 - sum(share for _, share in parts)
-        return [*parts, (OTHER, other)] if entry.mix and other > 1e-9 else parts
+    def bar(self, entry: Entry) -> list[Stripe]:
+        """The class mix, what a leaf adds to a sum, or the figure beside the highest shown."""
+        reading, value = self.reading, float(self.reading.predicted[entry.position])
+        if isinstance(reading, Scores):
+            if len(entry.answers) != 1 or not entry.position:
+                return []
+            half = value / (reading.reach or 1.0) / 2
+            return [Stripe(self.colour(entry), 0.5 + min(half, 0), abs(half))]
+        if self.is_by_class:
+            return self._mix(entry)
+        # Halves, so that the widest range of doubles does not overflow.
+        low, high = self._ends
+        length = (value / 2 - low / 2) / (high / 2 - low / 2) if high > low else float(value != 0)
+        return [Stripe(self.colour(entry), 0.0, max(length, 0.02 * (value != 0)))]
 
     def legend(self) -> list[tuple[str, str]]:
         """Colours and what they mean."""
-        if not self.names:
-            ends = [(LOW, f"lowest {self.low.answer}"), (HIGH, f"highest {self.high.answer}")]
-            return ends if self.low is not self.high else []
-        keys = [(colour, self.names[label]) for label, colour in self.colours.items()]
-        others = len(self.names) - len(keys)
-        return [*keys, (OTHER, counted(others, "other class", "other classes"))] if others else keys
+        reading, entries = self.reading, self.outline.entries
+        if self.is_by_class:
+            keys = [(colour, reading.names[label]) for label, colour in self.of_classes.items()]
+            others = len(reading.names) - len(keys)
+            return keys + [(OTHER, counted(others, "other class", "other classes"))] * bool(others)
+        if isinstance(reading, Scores):
+            return [(LOW, "lowers it"), (HIGH, "raises it")] if len(entries) > 1 else []
+        keys = {"lowest": self.values.argmin(), "all rows": 0, "highest": self.values.argmax()}
+        return [
+            (self.colour(entries[at]), f"{name} {reading.text(self.values[at])}")
+            for name, at in keys.items()
+            if np.ptp(self.values / 2)
+        ]
 
-    def _place(self, value: float) -> float:
-        # Halves, so that the widest range of doubles does not overflow.
-        low, high = self.low.value / 2, self.high.value / 2
-        return (value / 2 - low) / (high - low) if high > low else 0.5
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        """A rate's bar starts at 0. A mean's starts at the lowest, as 0 may be nowhere near."""
+        is_rate = isinstance(self.reading, Rates) or self.outline.table.header.is_poisson
+        return 0.0 if is_rate else float(self.values.min()), float(self.values.max())
+
+    def _mix(self, entry: Entry) -> list[Stripe]:
+        totals = self.reading.totals[entry.position]
+        whole, stripes, start = totals.sum() or 1.0, [], 0.0
+        for label, colour in self.of_classes.items():
+            if share := float(totals[label] / whole):
+                stripes.append(Stripe(colour, start, share))
+                start += share
+        return stripes + [Stripe(OTHER, start, 1 - start)] * bool(totals.any() and start < 1 - 1e-9)

@@ -1,45 +1,68 @@
-"""A tree in Graphviz's DOT language."""
+"""A tree, or a sum of trees, in Graphviz's DOT language."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from plentropy.nodes.schema import NodeTable
 from plentropy.show.colours import OTHER, WHITE, Palette, blend
-from plentropy.show.outline import Room, outline, rest_in_words, room_for
-from plentropy.show.text import title
-from plentropy.show.words import clipped, counted, percent
+from plentropy.show.outline import Entry, Outline, Room, room_for
+from plentropy.show.summary import answer_facts, figures_in_words, title
+from plentropy.show.words import clipped
+from plentropy.show.wrapping import pieces_of, wrapped
 
-LONGEST_LINE = 1_000
+NODE_CELLS, HEADING_CELLS = 44, 100
+LONGEST_TEXT = 1_000
 """In cells. Graphviz refuses a string of over 16,384 bytes."""
 
 
 def tree_dot(table: NodeTable, *, max_depth: int | None = None) -> str:
-    """The whole tree, or its top down to `max_depth`. DOT's node names are the node ids."""
-    entries = outline(table, room_for(max_depth, Room()))
-    palette = Palette(table, entries)
+    """The whole model, or its top down to `max_depth`. DOT's node names are the node ids."""
+    outline = Outline(table, room_for(max_depth, Room()))
+    reading, palette = outline.reading, Palette(outline)
+    sentences = [
+        title(table),
+        f"Each node shows {figures_in_words(reading)}.",
+        *answer_facts(reading),
+    ]
+    heading = [
+        line
+        for each in sentences
+        for line in wrapped(pieces_of(clipped(str(each), LONGEST_TEXT)), HEADING_CELLS)
+    ]
+    # A sum's trees go side by side, in their order.
+    packing = ', pack=16, packmode="array_ult3"' * table.is_sum
     lines = [
-        f'graph [rankdir=LR, labelloc=t, fontname="Helvetica", label={_label(title(table))}]',
+        f'graph [rankdir=LR, labelloc=t, fontname="Helvetica", label={_label(*heading)}{packing}]',
         'node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11]',
         f'edge [arrowhead=none, color="{OTHER}"]',
+        *(line for entry in outline.entries for line in _statements(entry, palette)),
     ]
-    for entry in entries:
-        colour = palette.colour(entry)
-        chance = "" if entry.label is None else f" {percent(entry.value)}"
-        traffic = f"{counted(entry.rows, 'row')} · {percent(entry.share)}"
-        label = _label(entry.condition, entry.answer + chance, traffic)
-        fill = blend(WHITE, colour, 0.25) if entry.is_leaf else WHITE
-        lines.append(f'{entry.node_id} [label={label}, color="{colour}", fillcolor="{fill}"]')
-        lines += [
-            f"{entry.node_id} -> {child.node_id} [penwidth={max(12 * child.share, 0.5):.2f}]"
-            for child in entry.children
-        ]
-        if entry.rest:
-            stub = f'"below {entry.node_id}"'
-            lines.append(f'{stub} [label={_label(rest_in_words(entry))}, style="rounded,dashed"]')
-            lines.append(f"{entry.node_id} -> {stub} [style=dashed]")
     return "digraph tree {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
+
+
+def _statements(entry: Entry, palette: Palette) -> Iterator[str]:
+    colour, unit = palette.colour(entry), palette.reading.unit
+    answers = [f"{figure} {name or unit}".rstrip() for name, figure in entry.answers]
+    label = _label(
+        *wrapped(entry.test.pieces(LONGEST_TEXT), NODE_CELLS),
+        *["(forced)"] * entry.is_forced,
+        *answers,
+        *[f"observed {entry.observed}"] * bool(entry.observed),
+        *[f"→ {entry.verdict}"] * (entry.is_leaf and bool(entry.verdict)),
+        f"#{entry.node_id} · {entry.traffic}",
+    )
+    fill = blend(WHITE, colour, 0.3) if entry.is_leaf else WHITE
+    yield f'{entry.node_id} [label={label}, color="{colour}", fillcolor="{fill}"]'
+    for child in entry.children:
+        yield f"{entry.node_id} -> {child.node_id} [penwidth={max(12 * child.share, 0.5):.2f}]"
+    if entry.rest:
+        stub = f'"below {entry.node_id}"'
+        yield f'{stub} [label={_label(entry.rest_in_words)}, style="rounded,dashed"]'
+        yield f"{entry.node_id} -> {stub} [style=dashed]"
 
 
 def _label(*lines: str) -> str:
     # Graphviz expands backslash codes and HTML entities even in a quoted string.
     codes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
-    return '"' + "\\n".join(clipped(line, LONGEST_LINE).translate(codes) for line in lines) + '"'
+    return '"' + "\\n".join(line.translate(codes) for line in lines) + '"'

@@ -11,21 +11,27 @@ from string import Template
 
 from plentropy.io.sources import Data
 from plentropy.nodes.schema import NodeTable
-from plentropy.show.page_model import page_model
-from plentropy.show.text import size_in_words, title
+from plentropy.show.outline import Outline, Room
+from plentropy.show.page.model import page_model
+from plentropy.show.summary import size_in_words, title
+from plentropy.show.svg.picture import PICTURE, bare_pictures, caption
 
-SCRIPTS = ("parts.js", "details.js", "tree.js", "charts.js")
+SCRIPTS = ("parts.js", "details.js", "tree.js", "curves.js", "segments.js", "start.js")
 
 
 def tree_html(table: NodeTable, *, data: Data | None = None) -> str:
-    """The page. With `data`, the busiest splits also list each column's best test."""
+    """The page. With `data`, it also shows how the model does there, and the splits that lost."""
     style, script = _part("page.css"), "\n".join(map(_part, SCRIPTS))
-    model = json.dumps(
-        page_model(table, data), ensure_ascii=False, allow_nan=False, separators=(",", ":")
-    )
+    drawn = Outline(table, PICTURE)
+    wide, narrow = bare_pictures(drawn)
+    values = page_model(Outline(table, Room()), drawn, data)
+    model = json.dumps(values, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     return Template(_part("page.html")).substitute(
         title=escape(title(table)),
         size=size_in_words(table),
+        caption=escape(caption(drawn)),
+        wide_picture=wide,
+        narrow_picture=narrow,
         style=style,
         script=script,
         # The page's own policy lets nothing else run or load.
@@ -37,7 +43,7 @@ def tree_html(table: NodeTable, *, data: Data | None = None) -> str:
 
 
 def _part(name: str) -> str:
-    return (files("plentropy.show") / "page" / name).read_text(encoding="utf-8")
+    return (files("plentropy.show.page") / name).read_text(encoding="utf-8")
 
 
 def _hash(source: str) -> str:

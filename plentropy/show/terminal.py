@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import polars as pl
@@ -14,7 +15,7 @@ from rich.text import Text
 
 from plentropy.errors import first_few
 from plentropy.nodes.schema import NodeTable
-from plentropy.show.text import overview_lines
+from plentropy.show.text import Line, overview_lines
 from plentropy.show.words import counted, printable
 
 GAP = 2
@@ -34,8 +35,12 @@ class Column(NamedTuple):
 
 def print_tree(table: NodeTable, *, max_depth: int | None = None) -> None:
     """Print the summary, a legend and the tree: a screenful, or all of it down to `max_depth`."""
+    print_lines(overview_lines(table, max_depth=max_depth, depth_option="show --max-depth N"))
+
+
+def print_lines(lines: Iterable[Line]) -> None:
     segments = []
-    for line in overview_lines(table, max_depth=max_depth, depth_option="show --max-depth N"):
+    for line in lines:
         segments += [Segment(text, Style.parse(style)) for text, style in line if text]
         segments.append(Segment.line())
     _console().print(Segments(segments), crop=False)

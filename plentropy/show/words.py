@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from rich.cells import cell_len, set_cell_size
@@ -29,18 +30,29 @@ def name_text(name: str) -> str:
 
 
 def clipped(text: str, cells: int) -> str:
-    """Fit text to a width. The middle goes, since a test ends with its threshold."""
+    """Fit a name to a width. The middle goes, since long names tend to differ at their ends."""
     if cell_len(text) <= cells:
         return text
     head = set_cell_size(text, cells - cells // 2 - 1).rstrip()
     tail = set_cell_size(text[::-1], cells // 2).rstrip()[::-1]
-    # Part of a listed category could pass for a whole one.
-    return re.sub(r"(?<=,) \S{0,6}[^\s,]$", " ", head) + "…" + re.sub(r"^\S{0,6}, ", " ", tail)
+    return f"{head}…{tail}"
 
 
 def number(value: float, digits: int = 4) -> str:
     """At least `digits` significant digits, and every digit before the point."""
-    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def decimals_for(size: float, digits: int) -> int:
+    """How many decimals give a number of this size so many significant digits."""
+    return max(0, digits - 1 - math.floor(math.log10(size))) if 0 < size < math.inf else 0
+
+
+def fixed(value: float, decimals: int, sign: str = "") -> str:
+    """For a column of numbers, whose points line up."""
+    if decimals > 15 or abs(value) >= 1e15:
+        return f"{value:{sign}.6g}"
+    return f"{value:{sign}z,.{decimals}f}"
 
 
 def amount(count: float) -> str:
@@ -52,10 +64,15 @@ def counted(count: float, noun: str, plural: str | None = None) -> str:
     return f"{amount(count)} {noun if count == 1 else plural or noun + 's'}"
 
 
-def percent(share: float) -> str:
-    """Only none reads 0%, and only all reads 100%."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.999 < share < 1 - 1e-12:
-        return ">99.9%"
-    return f"{share:.1%}" if 0 < share < 0.095 or 0.99 < share <= 0.999 else f"{share:.0%}"
+def percent(share: float, decimals: int | None = None) -> str:
+    """Only none reads 0%, and only all reads 100%. By default, a decimal only near those ends."""
+    if share <= 0 or share >= 1 - 1e-12:
+        return f"{share:z.0%}"
+    least = 0.01 / 10 ** (1 if decimals is None else decimals)
+    if decimals is None:
+        decimals = int(share < 0.095 or share > 0.99)
+    if share < least:
+        return f"<{least:.{decimals}%}"
+    if share > 1 - least:
+        return f">{1 - least:.{decimals}%}"
+    return f"{share:.{decimals}%}"

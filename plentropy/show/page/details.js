@@ -1,4 +1,5 @@
 const unprintable = new RegExp(model.unprintable, "gu");
+const SPREAD = "Rows also counts parts of rows that lack a tested value. The query selects whole rows only.";
 
 function spelledOut(text) {
   return text.replace(unprintable, (found) => {
@@ -8,62 +9,62 @@ function spelledOut(text) {
   });
 }
 
-function query(node, write) {
-  const tests = [];
-  for (let step = node; step.parent; step = step.parent) tests.push(write(step.sql));
-  const where = tests.length ? `\nWHERE ${tests.reverse().join("\n  AND ")}` : "";
-  return `SELECT * FROM data${where}`;
-}
-
 const part = (name, ...tools) => element("div", "part", element("h3", "", name), ...tools);
 
-// The clipboard gets the exact text, even where the page spells a control code out.
-function copyable(id, name, shown, exact) {
-  const button = element("button", "", "Copy");
-  button.id = `copy-${id}`;
-  button.hidden = !navigator.clipboard;
-  button.addEventListener("click", () => navigator.clipboard.writeText(exact).then(
-    () => { button.textContent = "Copied"; },
-    () => { button.textContent = "Not allowed"; }));
-  const text = element("pre", "", shown);
-  text.id = id;
-  return [part(name, button), text];
+function copyable(id, name, text, exact) {
+  const copy = Object.assign(copyButton(exact), { id: `copy-${id}` });
+  return [part(name, copy), Object.assign(element("pre", "", text), { id })];
 }
 
-function figures(node) {
+function nodeFigures(node) {
+  const answers = (list, heading) => list.map(([name, value]) => [heading, `${value} ${name}`.trim()]);
   const pairs = [
-    ["Prediction", node.answer], ["Probability", node.chance], ["Rows", node.rows],
+    ...answers(node.answers, model.figureName), ...answers(node.stopping, "adds, if no branch fits"),
+    ["Observed", node.observed], ["Label", node.verdict], ["Rows", node.rows], ["Share", node.share],
     [model.impurityName, node.impurity], ["Gain", node.gain],
   ];
-  return element("dl", "figures", ...pairs.filter(([, value]) => value).map(([name, value]) =>
-    element("div", "", element("dt", "", name), element("dd", "", value))));
+  return element("dl", "figures", ...pairs.filter(([, value]) => value).map((pair) => figure(...pair)));
 }
 
 function classMix(node) {
   if (!node.mix.length) return [];
-  const items = node.mix.map(([label, share, figure]) =>
-    ({ name: model.classes[label][0], colour: model.classes[label][1], share, figure }));
-  return [part("Training rows by class"), barList(items)];
+  const items = node.mix.map(([label, share, text]) =>
+    ({ name: model.classes[label][0], colour: model.classes[label][1], share, figure: text }));
+  return [part(`Training ${model.isWeighted ? "weight" : "rows"} by class`), barList(items)];
 }
 
-function alternatives(node) {
-  if (!node.children.length) return [];
-  const items = model.alternatives[node.id];
-  const list = items ? barList(items) : element("p", "hint", model.noAlternatives);
-  list.id = "alternatives";
-  return [part("Best split of each column", element("span", "faint", items ? "gain" : "")), list];
+function rivals(node) {
+  if (!model.rivals || !node.children.length) return [];
+  const contest = model.rivals.nodes[node.id], heading = "Best split of each column";
+  if (!contest) return [part(heading), hint(model.rivals.hint)];
+  return [
+    part(heading, Object.assign(element("span", "faint", model.rivals.score), { id: "score" })),
+    Object.assign(barList(contest.items), { id: "alternatives" }),
+    Object.assign(hint(contest.note), { id: "alternatives-note" }),
+  ];
+}
+
+function query(node) {
+  if (model.query.refusal) return [part("SQL"), hint(model.query.refusal)];
+  const path = pathTo(node), tests = [...path.map(({ sql }) => sql), ...model.query.shared];
+  const sql = (each) => `SELECT * FROM data${each.length ? `\nWHERE ${each.join("\n  AND ")}` : ""}`;
+  const notes = [...model.query.notes, ...(path.some(({ spread }) => spread) ? [SPREAD] : [])];
+  return [
+    ...copyable("sql", "SQL", sql(tests.map(spelledOut)), sql(tests)),
+    Object.assign(hint(notes.join(" ")), { id: "sql-note" }),
+  ];
 }
 
 function showDetails(node) {
   const place = `${node.children.length ? "" : "leaf at "}depth ${node.depth}`;
+  const rule = termsOf(node, { whole: true }).join(" and ");
   byId("details").replaceChildren(
-    element("h2", "", `Node ${node.id}`, element("span", "faint", place)),
-    figures(node),
+    element("h2", "", `Node ${node.id}`, element("span", "faint", place),
+      ...(node.children[0]?.forced ? [tag("forced split")] : [])),
+    nodeFigures(node),
     ...classMix(node),
-    ...copyable("rule", "Rule", node.rule, node.rule),
-    ...alternatives(node),
-    ...(model.noSql
-      ? [part("SQL"), element("p", "hint", model.noSql)]
-      : copyable("sql", "SQL", query(node, spelledOut), query(node, (test) => test))),
+    ...copyable("rule", "Rule", rule, rule),
+    ...rivals(node),
+    ...query(node),
   );
 }

@@ -2,12 +2,40 @@
 
 const model = JSON.parse(document.getElementById("model").textContent);
 const byId = (id) => document.getElementById(id);
+const grouped = (count) => count.toLocaleString("en");
 
-// Strings become text nodes. Nothing on this page is ever parsed as markup.
+const nodes = model.nodes.map((values) =>
+  Object.fromEntries(model.fields.map((field, index) => [field, values[index]])));
+for (const node of nodes) {
+  Object.assign(node, { parent: nodes[node.parent], children: [], size: 1, open: false });
+  node.parent?.children.push(node);
+}
+for (const node of nodes.toReversed()) if (node.parent) node.parent.size += node.size;
+const nodesById = new Map(nodes.map((node) => [node.id, node]));
+
+// From the root's child down to the node.
+function pathTo(node) {
+  const path = [];
+  for (let step = node; step.parent; step = step.parent) path.push(step);
+  return path.reverse();
+}
+
+// The last term on each feature, which has the earlier ones merged into it.
+function termsOf(node, { whole }) {
+  const terms = new Map(pathTo(node).map(({ term }) => [term[0], term]));
+  const texts = [...terms.values()].map(([, short, long, orMissing]) => {
+    const words = (whole && long) || short;
+    if (!orMissing) return words;
+    return terms.size > 1 ? `(${words} or missing)` : `${words} or missing`;
+  });
+  return texts.length ? texts : ["all rows"];
+}
+
+// Strings become text nodes. The script never parses anything as markup.
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
   if (className) made.className = className;
-  made.append(...children);
+  for (const child of children) made.append(child);
   return made;
 }
 
@@ -16,31 +44,53 @@ function styled(made, style) {
   return made;
 }
 
-function clipped(text, ...shown) {
-  const made = element("span", "clip", ...(shown.length ? shown : [text]));
-  made.title = text;
+// Text that may wrap after an underscore, and rather not between an operator and its number.
+function wrappable(text) {
+  const joint = /(?<=_)(?=[^_])|((?:<=|>) -?\d\S{0,23})(?= |$)/;
+  return text.split(joint).map((part, index) => {
+    if (index % 2 === 0) return part;
+    return part ? element("span", "comparison", part) : element("wbr");
+  });
+}
+
+const words = (className, text) => element("span", `words ${className}`, ...wrappable(text));
+const hint = (text) => element("p", "hint", text);
+const tag = (text) => element("span", "tag", text);
+const swatch = (colour) => styled(element("span", "swatch"), { background: colour });
+const shown = (id) => Object.assign(byId(id), { hidden: false });
+
+function button(label, onClick) {
+  const made = element("button", "", label);
+  made.addEventListener("click", onClick);
   return made;
 }
 
-const swatch = (colour) => styled(element("span", "swatch"), { background: colour });
-
-function bar(parts) {
-  const pieces = parts.map(([colour, share]) =>
-    styled(element("span"), { background: colour, width: `${100 * share}%` }));
-  return element("span", "bar", ...pieces);
+function bar(stripes) {
+  const pieces = stripes.map(([colour, start, length]) =>
+    styled(element("span"), { background: colour, left: `${100 * start}%`, width: `${100 * length}%` }));
+  return element("span", stripes.length ? "bar" : "bar empty", ...pieces);
 }
 
 function barList(items) {
   const cells = items.flatMap(({ name, share, figure, colour, chosen }) => [
-    element("span", chosen ? "key chosen" : "key", clipped(name)),
-    bar([[colour ?? "var(--accent)", share]]),
+    words(chosen ? "name chosen" : "name", name),
+    bar([[colour ?? (chosen === false ? "var(--muted)" : "var(--accent)"), 0, share]]),
     element("span", "number", figure),
   ]);
   return element("div", "bars", ...cells);
 }
 
-byId("summary").append(...model.summary.map((line) =>
-  element("li", line.startsWith("Note: ") ? "note" : "", line)));
-byId("legend").append(...model.legend.map(([colour, name]) =>
-  element("span", "key", swatch(colour), clipped(name))));
-byId("bar-heading").append(model.barHeading);
+function figure(name, value, aside) {
+  const made = element("div", "", element("dt", "", name), element("dd", "", ...wrappable(value)));
+  if (aside) made.append(element("dd", "faint", aside));
+  return made;
+}
+
+// The clipboard gets the exact text, even where the page spells a control code out.
+function copyButton(exact) {
+  const made = button("Copy", () => navigator.clipboard.writeText(exact).then(
+    () => { made.textContent = "Copied"; },
+    () => { made.textContent = "Not allowed"; }));
+  made.hidden = !navigator.clipboard;
+  return made;
+}
