@@ -39,6 +39,7 @@ __all__ = [
     "entropy",
     "entropy_of_counts",
     "fit",
+    "fit_sum",
     "fixed_code",
     "from_sklearn",
     "gain_ratio",
@@ -80,7 +81,7 @@ _EXPORTS = {
     "features.rank": "rank_features",
     "features.select": "select_features",
     "comparing": "compare",
-    "fitting": "fit split_query",
+    "fitting": "fit fit_sum split_query",
     "inspection": "connect inspection_sql",
     "measures.coding": "Code fixed_code huffman",
     "measures.distributions": ("cross_entropy entropy_of_counts js_divergence kl_divergence psi"),
@@ -119,7 +120,7 @@ if TYPE_CHECKING:
     from plentropy.features.profile import profile
     from plentropy.features.rank import rank_features
     from plentropy.features.select import select_features
-    from plentropy.fitting import fit, split_query
+    from plentropy.fitting import fit, fit_sum, split_query
     from plentropy.inspection import connect, inspection_sql
     from plentropy.io.csv.options import Csv
     from plentropy.measures.coding import Code, fixed_code, huffman

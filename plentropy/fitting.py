@@ -6,7 +6,7 @@ import polars as pl
 
 from plentropy.errors import OptionError
 from plentropy.grow.build import build
-from plentropy.grow.dataset.options import Options, SplitOptions, takes
+from plentropy.grow.dataset.options import Options, SplitOptions, SumOptions, takes
 from plentropy.grow.stores.loading import Source
 from plentropy.io.sources import Data
 from plentropy.nodes.monotone import keep_monotone
@@ -53,6 +53,32 @@ def fit(data: Data, target: str, options: Options) -> Tree:
             table, options.validation, options.risk, top_down=options.prune == "pre"
         )
     )
+
+
+@takes(SumOptions)
+def fit_sum(data: Data, target: str, options: SumOptions) -> Tree:
+    """Fit a sum of a few small trees, which is more accurate than one tree of as many splits.
+
+    A row's score is a base plus one leaf of each tree: the value, the log odds or the log rate.
+    With no options, splits are added while they pay and matter. With `max_depth=1` the model is a
+    scorecard. The rows must fit in memory.
+
+    Parameters
+    ----------
+    data, target
+        As in `fit`.
+    {options}
+
+    Examples
+    --------
+    >>> rows = pl.select(a=pl.int_range(400) % 2, b=pl.int_range(400) // 200)
+    >>> model = pe.fit_sum(rows.with_columns(y=2.0 * pl.col("a") + pl.col("b")), "y")
+    >>> model.nodes.drop_nulls("split_feature").select("tree", "split_feature").rows()
+    [(1, 'a'), (2, 'b')]
+    """
+    from plentropy.sums.build import build_sum
+
+    return Tree(build_sum(data, target, options))
 
 
 @takes(SplitOptions)

@@ -77,4 +77,5 @@ class FrameInfo(_Namespace):
     huffman = _Forward()
     fixed_code = _Forward()
     fit = _Forward()
+    fit_sum = _Forward()
     split_query = _Forward()

@@ -19,8 +19,8 @@ from plentropy.grow.stores.loading import Source, encode
 from plentropy.measures.formulas import TIE
 from plentropy.nodes.leaf_limit import within_leaves
 from plentropy.nodes.links import Links
-from plentropy.nodes.model import to_table
-from plentropy.nodes.schema import NodeTable
+from plentropy.nodes.model import Columns, to_table
+from plentropy.nodes.schema import Header, NodeTable
 
 
 @np.errstate(all="ignore")
@@ -60,10 +60,14 @@ def grown(rows: Rows, report: Report) -> tuple[GrowingTree, Links]:
 
 
 def write_table(problem: Problem, tree: GrowingTree, links: Links) -> NodeTable:
-    places, stats, is_split = tree.places, tree.stats, links.is_split
-    header, made_by = problem.header(notes_on(problem, tree, links)), tree.splits[links.parent]
-    made_by.feature[0] = -1
-    share = stats.weight / stats.weight[links.parent]
+    header = problem.header(notes_on(problem, tree, links))
+    return to_table(links, table_columns(problem, tree, links, header), header)
+
+
+def table_columns(problem: Problem, tree: GrowingTree, links: Links, header: Header) -> Columns:
+    places, stats, groups = tree.places, tree.stats, len(problem.plan.over)
+    made_by, share = tree.splits[links.parent], stats.weight / stats.weight[links.parent]
+    made_by.feature[links.parent < 0] = -1
     if not problem.algorithm.multiway:
         # With none missing in training, a missing value follows the heavier side.
         is_left = np.append(True, links.parent[1:] != links.parent[:-1])
@@ -71,18 +75,17 @@ def write_table(problem: Problem, tree: GrowingTree, links: Links) -> NodeTable:
         share = np.where(made_by.missing > 0, made_by.missing_left == is_left, heavier).astype(
             float
         )
-    share[links.depth <= len(problem.plan.over)] = 0.0
-    columns = tests(problem, made_by, places.branch, share, links.parent)
-    feature = np.where(is_split, tree.splits.feature, -1)
-    columns |= {
-        "gain": np.maximum(0.0, tree.splits.gain / stats.weight)
-        * problem.target.cost_unit(problem.target_scale),
-        "split_missing": tree.splits.missing / stats.rows,
-        "training_missing": np.append(problem.missing, 0.0)[feature] / problem.rows,
-        "forced": places.fixed & (links.depth >= len(problem.plan.over)),
-    }
+    share[links.depth <= groups] = 0.0
     points = Points.joined(tree.points) if tree.points else None
     described = Described(
         problem.target, links, stats, points, problem.weight_scale, problem.target_scale
     )
-    return to_table(links, columns | described.columns(header, places.fixed), header)
+    return {
+        **tests(problem, made_by, places.branch, share, links.parent),
+        **described.columns(header, places.fixed),
+        "gain": np.maximum(0.0, tree.splits.gain / stats.weight)
+        * problem.target.cost_unit(problem.target_scale),
+        "split_missing": tree.splits.missing / stats.rows,
+        "training_missing": np.append(problem.missing, 0.0)[tree.splits.feature] / problem.rows,
+        "forced": places.fixed & (links.depth >= groups),
+    }

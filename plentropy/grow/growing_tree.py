@@ -80,8 +80,10 @@ class GrowingTree:
         self._rooms = _Growing(self.places), _Growing(self.stats), _Growing(self.splits)
 
     @classmethod
-    def of_root(cls, stats: NodeStats) -> GrowingTree:
-        return cls(Places.of(np.full(1, -1), *np.zeros((3, 1), np.intp)), stats)
+    def of_roots(cls, stats: NodeStats) -> GrowingTree:
+        """Their addresses are their positions."""
+        roots = np.arange(len(stats))
+        return cls(Places.of(np.full(len(roots), -1), roots, roots * 0, roots.copy()), stats)
 
     def __len__(self) -> int:
         return len(self.places)

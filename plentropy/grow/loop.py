@@ -37,7 +37,7 @@ def deepest(problem: Problem) -> float:
 def start(rows: Rows) -> tuple[GrowingTree, Ints]:
     """The root with the splits that no search chooses, and the leaves below those."""
     plan = rows.problem.plan
-    tree, leaves = GrowingTree.of_root(rows.describe(np.zeros(1, np.intp))), np.zeros(1, np.intp)
+    tree, leaves = GrowingTree.of_roots(rows.describe(np.zeros(1, np.intp))), np.zeros(1, np.intp)
     for position in range(len(plan.features), len(plan.columns)):
         leaves = _impose(rows, tree, leaves, position, leaves[:0])
     tree.places.subtree[leaves] = leaves

@@ -27,7 +27,7 @@ def notes_on(problem: Problem, tree: GrowingTree, links: Links) -> list[str]:
             f"The tree is a single leaf: {_why_a_leaf(problem, tree)}.",
             *column_notes(problem, used),
         ]
-    notes = list(_leaks(problem, tree, links))
+    notes = list(leaks(problem, tree, links))
     if problem.plan.options.is_default_tree and problem.rows < FEW_ROWS:
         notes.append(
             f"{problem.rows:,.0f} rows prove little: these splits describe them, and may not hold for others."
@@ -58,7 +58,7 @@ def column_notes(problem: Problem, used: list[int]) -> Iterator[str]:
             yield f"{name!r} holds numbers as text, so it was read as categories. Cast it to a number."
 
 
-def _leaks(problem: Problem, tree: GrowingTree, links: Links) -> Iterator[str]:
+def leaks(problem: Problem, tree: GrowingTree, links: Links) -> Iterator[str]:
     """Look at the nodes that the root's feature reaches alone."""
     feature, stats = int(tree.splits.feature[0]), tree.stats
     if feature >= len(problem.plan.columns):

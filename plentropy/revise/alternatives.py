@@ -55,9 +55,7 @@ class Rematch:
         dataset.part.entries = entries
         self.problem.whole_rows &= entries.shares is None
         rows = EncodedRows(dataset.fork())
-        self.tree = GrowingTree(
-            Places.of(np.full(count, -1), nodes, nodes * 0, nodes), rows.describe(nodes)
-        )
+        self.tree = GrowingTree.of_roots(rows.describe(nodes))
         contest = Contest(self.problem, self.tree.stats, hears_all=True)
         self.offers, self.score, self.winners = contest.judged(
             rows.offers(self.tree, nodes, contest)

@@ -77,9 +77,7 @@ def _in_fixed_order(source: Source) -> pl.DataFrame:
             *filter(None, [options.weight, options.count, options.exposure]),
         ]
     )
-    frame = source.frame.select(map(column, names)).head(source.capacity + 1).collect()
-    if frame.height > source.capacity:
-        raise source.too_large("prune='cv'")
+    frame = source.collect(source.frame.select(map(column, names)), "prune='cv'")
     return frame.sort(
         as_category(column(name))
         if is_category(plan.schema[name])

@@ -38,11 +38,11 @@ class Dataset:
 
     @property
     def part(self) -> Part:
-        assert self.is_ranked and isinstance(self.store, MemoryStore)
+        assert isinstance(self.store, MemoryStore) and len(self.store.parts) == 1
         return self.store.parts[0]
 
     def fork(self) -> Dataset:
-        """The same ranked rows, on which another tree can grow without disturbing this one's."""
+        """The same one partition, on which another tree can grow without disturbing this one's."""
         return replace(self, store=MemoryStore([replace(self.part)], self.store.batch_rows))
 
     def restricted(self, share: Floats) -> Dataset:

@@ -108,6 +108,15 @@ class ModelOptions(ColumnOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SumOptions(ModelOptions):
+    """All the options of a sum of trees."""
+
+    max_splits: int | None = option(
+        None, "The most splits, over all the trees. It replaces the floor.", whole=0
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Options(ModelOptions, SplitOptions):
     """All the options of a tree."""
 
@@ -129,9 +138,7 @@ class Options(ModelOptions, SplitOptions):
     fuse: bool = option(True, "False runs split_query for each node: the same tree.", stored=False)
 
     def __post_init__(self) -> None:
-        for declared in fields(self):
-            if (value := getattr(self, declared.name)) is not declared.default:
-                _check(declared.name, value, declared.metadata)
+        check_options(self)
         if self.criterion is not None:
             choices = CRITERIA_OF[self.algorithm]
             require_choice(f"criterion for {self.algorithm}", self.criterion, choices)
@@ -183,6 +190,12 @@ class Options(ModelOptions, SplitOptions):
             for each in fields(self)
             if each.metadata.get("stored", True)
         }
+
+
+def check_options(options: ColumnOptions) -> None:
+    for declared in fields(options):
+        if (value := getattr(options, declared.name)) is not declared.default:
+            _check(declared.name, value, declared.metadata)
 
 
 def _check(name: str, value: Any, rules: Mapping[str, Any]) -> None:

@@ -63,10 +63,19 @@ class Source:
     def selection(self) -> pl.LazyFrame:
         return selection(self.frame, self.plan, from_files=not isinstance(self.data, pl.DataFrame))
 
+    def collect(self, frame: pl.LazyFrame, needed_by: str) -> pl.DataFrame:
+        """The rows of a query on the source, for a job that needs them all in memory."""
+        height, capacity = known_height(self.data, self.frame), self.capacity
+        if (height or 0) > capacity or (
+            rows := (frame if height else frame.head(capacity + 1)).collect()
+        ).height > capacity:
+            raise self.too_large(needed_by)
+        return rows
+
     def too_large(self, option: str) -> LimitError:
         return LimitError(
             f"{option} needs all rows in memory, and the memory limit holds only {self.capacity:,} of "
-            "these. Raise memory_limit, take a sample, or drop the option: CART works at any size."
+            "these. Raise memory_limit, take a sample, or fit one CART tree, which works at any size."
         )
 
 
@@ -116,15 +125,15 @@ def encode(source: Source, report: Report = silent) -> Iterator[Dataset]:
         yield dataset
 
 
-def in_memory(batch: Batch, plan: Plan, *, ranks: bool) -> Dataset:
-    """With `ranks`, the dataset is ranked however long it is."""
+def in_memory(batch: Batch, plan: Plan, *, ranks: bool, whole: bool = False) -> Dataset:
+    """However long it is, the dataset is ranked with `ranks`, and one partition with `whole`."""
     found = survey(batch, plan)
     problem = make_problem(plan, found)
     tuning = problem.tuning
     ranks |= len(batch) <= tuning.ranked_rows or problem.target.layers > SORTED_CLASSES
     encoder = Encoder(problem, found, ranks=ranks)
     lookups, threads = encoder.lookups(batch), thread_count()
-    count = 1 if ranks else -(-len(batch) // tuning.part_rows // threads) * threads
+    count = 1 if ranks or whole else -(-len(batch) // tuning.part_rows // threads) * threads
     parts, censuses = zip(
         *in_threads(lambda piece: encoder.encode(piece, lookups), batch.pieces(count)), strict=True
     )
