@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import altair as alt
 
     from plentropy.features.bins.table import Bins
+    from plentropy.revise.revising_methods import Risk
 
 
 def plot_ranking(
@@ -115,24 +116,26 @@ def plot_importances(tree: Tree | Data, *, top: int | None = 20) -> alt.Chart:
 
 
 def plot_pruning_path(
-    tree: Tree | Data, *, risk: Literal["errors", "impurity"] = "errors"
+    tree: Tree | Data, *, risk: Risk = "log_loss"
 ) -> alt.Chart:
     """The training risk of the best subtree of each size.
 
     Parameters
     ----------
     tree : Tree, table or path
-    risk : {"errors", "impurity"}
-        As in `Tree.pruning_path`.
+    risk : {"log_loss", "errors", "impurity"}
+        As in `Tree.pruning_path`. Where a class is rare, no split may change the errors.
 
     Examples
     --------
     >>> pe.plot_pruning_path(stump).save("pruning.html")
     """
     from plentropy.show.altair_parts import pruning_curve
+    from plentropy.show.summary import loss_name
 
-    path = Tree(table_of(tree)).pruning_path(risk=risk)
-    return pruning_curve(path.fill_nan(None), title="Pruning path")
+    table = table_of(tree)
+    path = Tree(table).pruning_path(risk=risk).fill_nan(None)
+    return pruning_curve(path, title="Pruning path", loss=loss_name(table.header, risk))
 
 
 def plot_coin() -> alt.Chart:

@@ -220,7 +220,7 @@ class Tree(ScoringMethods, JudgingMethods, RevisingMethods):
     def to_html(
         self, path: str | os.PathLike[str] | None = None, *, data: Data | None = None
     ) -> str:
-        """One self-contained page. With `data`, it also shows the splits that lost.
+        """One self-contained page. With labelled `data`, it also has gains, calibration and more.
 
         >>> "<html" in stump.to_html("tree.html", data=melons)
         True

@@ -9,12 +9,13 @@ from plentropy.cli.decide import compare, gains, importances, relabel
 from plentropy.cli.drift import drift
 from plentropy.cli.failures import ReportingGroup
 from plentropy.cli.fit import fit
-from plentropy.cli.inspect import query, show, sql
+from plentropy.cli.inspect import query, sql
 from plentropy.cli.notes import warnings_as_notes
 from plentropy.cli.output import prepare_stdout
 from plentropy.cli.profile import profile
 from plentropy.cli.rank import rank
 from plentropy.cli.score import evaluate, score
+from plentropy.cli.show import show
 
 
 @click.group(

@@ -171,6 +171,9 @@ def _entries(parent: Ints, positions: Ints, row: Array, node: Array, share: Arra
         found.append((slot[node[inside]], row[inside], share[inside]))
         node, row, share = parent[node[above]], row[above], share[above]
     slots, rows, shares = map(np.concatenate, zip(*found, strict=True))
+    # The search takes a node that holds every row to hold them in order.
+    order = rows.argsort(kind="stable")
+    slots, rows, shares = slots[order], rows[order], shares[order]
     return Entries.grouped(slots, rows.astype(np.intp), shares if (shares < 1).any() else None)
 
 

@@ -77,14 +77,14 @@ def heat_map(scores: pl.DataFrame, *, title: str, measure: str) -> alt.Chart:
     return drawn
 
 
-def pruning_curve(path: pl.DataFrame, *, title: str) -> alt.Chart:
+def pruning_curve(path: pl.DataFrame, *, title: str, loss: str) -> alt.Chart:
     many = path.select(pl.col("leaves").max() > 40).item()
     chart = _chart(path, title).mark_line(color=BLUE, point=alt.OverlayMarkDef(color=BLUE))
     drawn: alt.Chart = chart.encode(
         x=alt.X("leaves:Q")
         .scale(type="log" if many else "linear", zero=False, nice=False)
         .axis(format=",d", tickMinStep=1),
-        y=alt.Y("relative_risk:Q", title="risk, relative to a single leaf")
+        y=alt.Y("relative_risk:Q", title=f"{loss}, relative to a single leaf")
         .scale(zero=False)
         .axis(format="%"),
         tooltip=[alt.Tooltip(f"{name}:Q", format=".4~g") for name in path.columns],

@@ -11,7 +11,7 @@ from plentropy.show.summary import answer_facts, figures_in_words, title
 from plentropy.show.words import clipped
 from plentropy.show.wrapping import pieces_of, wrapped
 
-NODE_CELLS, HEADING_CELLS = 44, 100
+NODE_CELLS, HEADING_CELLS = 44, 140
 LONGEST_TEXT = 1_000
 """In cells. Graphviz refuses a string of over 16,384 bytes."""
 
@@ -22,7 +22,7 @@ def tree_dot(table: NodeTable, *, max_depth: int | None = None) -> str:
     reading, palette = outline.reading, Palette(outline)
     sentences = [
         title(table),
-        f"Each node shows {figures_in_words(reading)}.",
+        figures_in_words(reading),
         *answer_facts(reading),
     ]
     heading = [
@@ -30,13 +30,15 @@ def tree_dot(table: NodeTable, *, max_depth: int | None = None) -> str:
         for each in sentences
         for line in wrapped(pieces_of(clipped(str(each), LONGEST_TEXT)), HEADING_CELLS)
     ]
-    # A sum's trees go side by side, in their order.
-    packing = ', pack=16, packmode="array_ult3"' * table.is_sum
+    # A sum's trees go in two columns, which Graphviz fills from the bottom up.
+    rows = (len(outline.roots) + 1) // 2
+    roots = outline.roots[:rows][::-1] + outline.roots[rows:][::-1]
+    packing = f', pack=16, packmode="array_ut{rows}"' * table.is_sum
     lines = [
         f'graph [rankdir=LR, labelloc=t, fontname="Helvetica", label={_label(*heading)}{packing}]',
         'node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11]',
         f'edge [arrowhead=none, color="{OTHER}"]',
-        *(line for entry in outline.entries for line in _statements(entry, palette)),
+        *(line for root in roots for node in root.subtree() for line in _statements(node, palette)),
     ]
     return "digraph tree {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
 

@@ -191,6 +191,11 @@ def room_for(max_depth: int | None, default: Room) -> Room:
     return Room(depth=max_depth)
 
 
+def forced_nodes(table: NodeTable) -> list[int]:
+    """The ids of the nodes whose splits were imposed."""
+    return table.frame["node_id"].filter(forced_splits(table)).to_list()
+
+
 def forced_splits(table: NodeTable) -> Flags:
     """Whether each node's split was imposed: by `first_split`, `regrow` or `over`."""
     is_grouping = pl.col("depth") < len(table.header.options.get("over") or ())

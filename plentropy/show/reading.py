@@ -238,11 +238,11 @@ class Scores(Reading):
     @property
     def formula(self) -> str:
         """How the sum becomes the answer."""
-        adding = "Add the base and the one leaf of each tree that a row reaches"
+        adding = "A row's score is the base plus the leaf that it reaches in each tree"
         if self.is_softmax:
             return f"{adding}, class by class. P(class) = exp(its score) / sum of exp(each score)."
         if self.shown is not None:
             return f"{adding}. P({self.names[self.shown]}) = 1 / (1 + exp(-score))."
         if self.table.header.is_poisson:
             return f"{adding}. The rate of {self.target} {self.per_exposure} is exp(score)."
-        return f"{adding}. That score is the predicted {self.target}."
+        return f"{adding}. That is the predicted {self.target}."

@@ -115,10 +115,10 @@ def _why_shown(reading: Reading) -> str:
 
 
 def figures_in_words(reading: Reading) -> str:
-    """What each node shows after its test."""
-    if isinstance(reading, Scores):
-        return f"on a leaf {reading.meaning}"
-    return reading.meaning + ", beside the one observed in training" * reading.is_shrunk
+    """What the figures after a test are."""
+    which = "leaf" if isinstance(reading, Scores) else "node"
+    observed = ", beside the one observed in training" * reading.is_shrunk
+    return f"Each {which} shows {reading.meaning}{observed}."
 
 
 def rows_left_out(table: NodeTable) -> dict[str, float]:

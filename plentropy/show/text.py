@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from plentropy.nodes.schema import NodeTable
 from plentropy.show.colours import Palette
 from plentropy.show.outline import Entry, Outline, Room, room_for
-from plentropy.show.reading import Answer, Rates, Reading, reading_of
+from plentropy.show.reading import SHORT_NAME, Answer, Rates, Reading, reading_of
 from plentropy.show.summary import (
     NOTE,
     Fact,
@@ -71,7 +71,7 @@ def overview_lines(
     table: NodeTable, *, max_depth: int | None = None, depth_option: str = "to_text()"
 ) -> list[Line]:
     outline = Outline(table, room_for(max_depth, SCREENFUL))
-    legend = f"Each line shows {figures_in_words(outline.reading)}. * marks a leaf."
+    legend = f"{figures_in_words(outline.reading)} * marks a leaf."
     lines = [*_summary_lines(outline.reading), [], [(legend, "dim")]]
     lines += _node_lines(outline, wrap=max_depth is None)
     if outline.hidden:
@@ -190,6 +190,8 @@ def _aligned(rows: list[Row]) -> list[Line]:
         name: min(max(cell_len(getattr(row, name)) for row in rows), NAME_CELLS)
         for name in ("node_id", "name", "figure", "observed", "rows", "verdict")
     }
+
+    cells["verdict"] = min(cells["verdict"], SHORT_NAME)
 
     def padded(row: Row, name: str) -> str:
         text: str = getattr(row, name)

@@ -58,6 +58,14 @@ def test_a_tree_is_charted_from_itself_or_its_file(melon_tree, tmp_path):
         assert (path[0], path[-1]) == ((1, 1.0), (8, 0.0))
 
 
+def test_the_pruning_chart_falls_where_no_split_changes_a_label(loan_tree, loans):
+    assert loan_tree.nodes["prediction"].n_unique() == 1
+    chart, measured = pe.plot_pruning_path(loan_tree), loan_tree.evaluate(loans).row(0, named=True)
+    ratio = measured["log_loss"] / measured["constant_log_loss"]
+    assert drawn(chart, "leaves", "relative_risk")[-1] == (6, pytest.approx(ratio))
+    assert chart.to_dict()["encoding"]["y"]["title"].startswith("log loss")
+
+
 def test_a_single_leaf_has_charts_too():
     tree = trees.tree(trees.leaf(None, [0, 3]))
     assert drawn(pe.plot_importances(tree), "name") == []

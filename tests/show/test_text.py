@@ -7,7 +7,7 @@ import pytest
 import plentropy as pe
 from plentropy.errors import OptionError
 from plentropy.show.words import clipped, number, percent
-from tests.show import trees
+from tests.show import tables, trees
 
 
 def cells(text):
@@ -20,16 +20,16 @@ def node_ids(text):
 
 def test_the_melon_tree_reads_as_in_the_book(melon_tree):
     assert melon_tree.to_text(max_depth=2).splitlines() == [
-        "node  test                            ripe  prob  rows",
-        "   0  all rows                        no     53%    17",
-        "   1  ├─ texture = 'blurry'           no    100%     3  *",
-        "   2  ├─ texture = 'clear'            yes    78%     9",
-        "   4  │  ├─ root = 'curled'           yes   100%     5  *",
-        "   5  │  ├─ root = 'slightly curled'  yes    67%     3  … 4 more nodes",
-        "   6  │  └─ root = 'straight'         no    100%     1  *",
-        "   3  └─ texture = 'slightly blurry'  no     80%     5",
-        "   7     ├─ touch = 'hard'            no    100%     4  *",
-        "   8     └─ touch = 'soft'            yes   100%     1  *",
+        "node  test                            P(yes)  rows  label",
+        "   0  all rows                         47.1%    17  no",
+        "   1  ├─ texture = 'blurry'               0%     3  no     *",
+        "   2  ├─ texture = 'clear'             77.8%     9  yes",
+        "   4  │  ├─ root = 'curled'             100%     5  yes    *",
+        "   5  │  ├─ root = 'slightly curled'   66.7%     3  yes    … 4 more nodes",
+        "   6  │  └─ root = 'straight'             0%     1  no     *",
+        "   3  └─ texture = 'slightly blurry'   20.0%     5  no",
+        "   7     ├─ touch = 'hard'                0%     4  no     *",
+        "   8     └─ touch = 'soft'              100%     1  yes    *",
     ]
 
 
@@ -41,9 +41,9 @@ def test_print_shows_the_summary_a_legend_and_all_of_a_small_tree(melon_tree):
 
 
 def test_wide_characters_line_up(watermelon):
-    lines = pe.fit(watermelon, "好瓜", algorithm="id3").to_text().splitlines()
-    assert len({cells(line.removesuffix("  *")) for line in lines}) == 1
-    assert len({len(line.removesuffix("  *")) for line in lines}) > 1
+    lines = pe.fit(watermelon, "好瓜", algorithm="id3").to_text().splitlines()[1:]
+    starts = [line[: line.index("%")] for line in lines]
+    assert len(set(map(cells, starts))) == 1 < len(set(map(len, starts)))
 
 
 def test_the_summary_says_what_was_left_out():
@@ -56,6 +56,7 @@ def test_the_summary_says_what_was_left_out():
     assert trees.tree(trees.leaf(None, [1200, 0]), summary=found).summary().splitlines() == [
         "Decision tree for y: 1,200 rows, 1 node, 1 leaf, depth 0",
         "Classes: no, yes",
+        "Labels: every leaf predicts no",
         "Rows left out: 1,034 (missing target)",
         "Columns left out: day, due (a date)",
         "Columns left out: tags (a list)",
@@ -71,10 +72,10 @@ def test_a_summary_of_the_wrong_shape_is_passed_over():
 
 def test_regression_shows_means():
     assert trees.regression().to_text().splitlines() == [
-        "node  test           price  rows",
-        "   0  all rows     1250001     4",
-        "   1  ├─ x <= 0.5        2     2  *",
-        "   2  └─ x > 0.5   2500000     2  *",
+        "node  test             price  rows",
+        "   0  all rows     1,250,001     4",
+        "   1  ├─ x <= 0.5          2     2  *",
+        "   2  └─ x > 0.5   2,500,000     2  *",
     ]
 
 
@@ -116,10 +117,28 @@ def test_many_classes_are_counted():
     assert max(map(len, printed.splitlines())) <= 100
 
 
-def test_a_long_test_is_clipped_by_print_but_whole_in_to_text():
-    tree = trees.named("long" * 50)
-    assert tree.nodes["condition"][1] in tree.to_text()
-    assert tree.nodes["condition"][1] not in str(tree)
+def test_print_wraps_a_long_test_and_keeps_its_number_whole():
+    tree = pe.fit(tables.long_names(), tables.OUTCOME, prune="none", max_leaves=8)
+    printed, cuts = str(tree), tree.nodes.drop_nulls("threshold")
+    assert max(len(each) for each in cuts["condition"]) > 70
+    for feature, condition in cuts.select("feature", "condition").rows():
+        assert condition.removeprefix(f"{feature} ") in printed
+        assert condition in tree.to_text()
+    assert "…" not in printed
+    assert {line.index("%") for line in printed.splitlines() if "%" in line} <= set(range(75))
+
+
+def test_print_counts_the_categories_that_it_leaves_out():
+    tree = tables.postcode_tree()
+    listed = re.search(r"in \((.*?)\.\.\. (\d+) more\)", str(tree), re.DOTALL)
+    shown = re.findall(r"'(\w+)'", listed[1])
+    categories = tree.nodes["categories"][1].to_list()
+    assert shown == categories[: len(categories) - int(listed[2])] != []
+
+
+def test_print_shows_any_tree_of_16_leaves_whole():
+    for tree in (trees.chain(15), trees.fan(16)):
+        assert sorted(node_ids(str(tree))) == list(range(tree.nodes.height))
 
 
 def test_an_edited_tree_shows_the_nodes_that_rows_can_reach():
@@ -141,19 +160,20 @@ def test_a_bad_depth_is_refused(view, depth):
 def test_rounding_never_claims_all_or_none():
     shares = [0, 1e-9, 0.004, 0.5, 0.996, 0.99999, 1]
     assert list(map(percent, shares)) == ["0%", "<0.1%", "0.4%", "50%", "99.6%", ">99.9%", "100%"]
+    finer = ["0%", "<0.01%", "0.40%", "50.00%", "99.60%", ">99.99%", "100%"]
+    assert [percent(share, 2) for share in shares] == finer
 
 
 def test_numbers_keep_their_whole_part():
     values = [0.000012346, 3.14159, 9999.7, -1234567.8, 1e300]
-    assert list(map(number, values)) == ["1.235e-05", "3.142", "10000", "-1234568", "1e+300"]
+    assert list(map(number, values)) == ["1.235e-05", "3.142", "10,000", "-1,234,568", "1e+300"]
 
 
 def test_clipping_keeps_both_ends_and_counts_cells():
     assert clipped("纹理纹理纹理纹理 <= 0.5", 14) == "纹理纹…<= 0.5"
-    assert clipped("c in ('AA', 'AS', 'DL', 'HA', 'UA')", 30) == "c in ('AA', … 'HA', 'UA')"
 
 
 def test_close_means_get_the_digits_that_tell_them_apart():
     places = pl.DataFrame({"x": [0, 1], "latitude": [40.7121, 40.7129]})
     text = pe.fit(places, "latitude", prune="none").to_text()
-    assert re.findall(r"40[.\d]*", text) == ["40.7125", "40.7121", "40.7129"]
+    assert re.findall(r"40[.\d]*", text) == ["40.71250", "40.71210", "40.71290"]

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import plentropy as pe
+from plentropy.show.steps import steps_text
 from plentropy.show.terminal import print_frame, print_tree
 from plentropy.tree import table_of
 from tests.show import trees
@@ -37,7 +38,8 @@ def test_in_the_terminal(text, shown, capsys):
     printed = capsys.readouterr().out
     assert printed == f"{tree}\n"
     assert printed.replace("\n", "").isprintable()
-    assert condition(shown) in printed
+    assert condition(shown) in tree.to_text()
+    assert f"Columns tested: {shown}\n" in printed
     assert f"Note: {shown}\n" in printed
     print_frame(pl.DataFrame({text: [text]}))
     assert capsys.readouterr().out.split()[::2] == [shown, shown]
@@ -46,14 +48,24 @@ def test_in_the_terminal(text, shown, capsys):
 def test_in_svg(text, shown):
     picture = ElementTree.fromstring(trees.named(text).to_svg())
     tags = {part.tag.partition("}")[2] for part in picture.iter()}
-    assert tags == {"svg", "title", "g", "rect", "path", "text", "tspan"}
-    assert f"node 1: {condition(shown)} → {shown}" in picture.itertext()
+    assert tags == {"svg", "title", "g", "rect", "path", "text"}
+    assert f"node 1: {condition(shown)}" in picture.itertext()
     assert f"Decision tree for y{shown}" in picture.itertext()
 
 
 def test_in_dot(text, shown):
     lines, _ = rendered(trees.named(text).to_dot())
-    assert lines["1"][:2] == [condition(shown), f"{shown} 100%"]
+    assert " ".join(lines["1"]).startswith(condition(shown))
+    assert f"→ {shown}" in lines["1"]
+
+
+def test_in_steps(text, shown):
+    data = pl.DataFrame({text: [text, "plain"], "y": [text, "other"]})
+    tree = pe.fit(data, "y", algorithm="id3")
+    worked = steps_text(tree.steps(data), table_of(tree).header)
+    assert worked.replace("\n", "").isprintable()
+    assert f"gain({shown}) = 1.000" in worked
+    assert f"1 {shown}" in worked
 
 
 def test_in_the_page(text, shown, opened):
@@ -63,7 +75,9 @@ def test_in_the_page(text, shown, opened):
     assert (page.locator("b").count(), page.locator("script").count()) == (0, 2)
     assert page.title() == page.text_content("h1") == f"Decision tree for y{shown}"
     assert page.text_content("#node-1 .test") == page.text_content("#rule") == condition(shown)
-    assert page.text_content("#importances .key") == page.text_content("#legend .key") == shown
+    assert page.text_content("#importances .name") == page.text_content("#details .name") == shown
+    assert condition(shown) in page.locator("td.rule").all_text_contents()
+    assert page.text_content(".wide [data-node='1'] title") == f"node 1: {condition(shown)}"
     assert page.text_content(".note") == f"Note: {shown}"
     assert page.text_content("#sql").replace("\n", "").isprintable()
     page.evaluate("() => { navigator.clipboard.writeText = async (text) => { copied = text; }; }")

@@ -1,26 +1,26 @@
 """Trees of awkward shapes, built node by node so that every figure in them is known."""
 
+import json
+from functools import cache
+
 import polars as pl
 
+import plentropy as pe
 from plentropy.nodes.conditions import Condition
-from plentropy.nodes.model import Node, first_largest, to_table
-from plentropy.nodes.schema import Header
-from plentropy.tree import Tree
+from tests.predict.oracle import Node, node, tree_of
 
-
-def leaf(condition, totals):
-    rows = float(sum(totals))
-    gini = rows - sum(total * total for total in totals) / rows
-    answer = [total / rows for total in totals]
-    return Node(rows, list(map(float, totals)), gini, answer, first_largest(totals), condition)
+leaf = node
 
 
 def split(condition, children):
     totals = zip(*(child.totals for child in children), strict=True)
-    node = leaf(condition, [sum(each) for each in totals])
-    node.children = children
-    node.gain = (node.cost - sum(child.cost for child in children)) / node.rows
-    return node
+    parent = node(condition, [sum(each) for each in totals], children)
+    parent.gain = (gini_cost(parent) - sum(map(gini_cost, children))) / parent.rows
+    return parent
+
+
+def gini_cost(each):
+    return each.rows - sum(total * total for total in each.totals) / each.rows
 
 
 def equals(feature, category):
@@ -32,20 +32,22 @@ def compares(operator, threshold, feature="x"):
 
 
 def tree(root, classes=("no", "yes"), target="y", summary=None):
-    labels = pl.Series(classes)
-    header = Header(target, labels.dtype, labels, None, {"criterion": "gini"}, summary or {})
-    return Tree(to_table(root, header))
+    nodes = tree_of(root, classes, options={"criterion": "gini"}).nodes
+    noted = pl.when(pl.row_index() == 0).then(pl.lit(json.dumps(summary or {})))
+    return pe.load(nodes.with_columns(target=pl.lit(target), summary=noted))
 
 
+@cache
 def chain(depth):
     """x = 0..depth with alternating classes: each level peels one row off."""
-    node = leaf(compares(">", depth - 0.5), [depth % 2 == 0, depth % 2 == 1])
+    below = leaf(compares(">", depth - 0.5), [depth % 2 == 0, depth % 2 == 1])
     for x in reversed(range(depth)):
         peeled = leaf(compares("<=", x + 0.5), [x % 2 == 0, x % 2 == 1])
-        node = split(compares(">", x - 0.5) if x else None, [peeled, node])
-    return tree(node)
+        below = split(compares(">", x - 0.5) if x else None, [peeled, below])
+    return tree(below)
 
 
+@cache
 def balanced(depth):
     """2^depth leaves of one row each."""
 
@@ -59,6 +61,7 @@ def balanced(depth):
     return tree(grown(None, 0, 2**depth))
 
 
+@cache
 def fan(branches):
     """One split, whose branch `cN` has N rows."""
     counts = range(1, branches + 1)
@@ -75,11 +78,27 @@ def many_classes(count):
 
 def regression():
     """y = 1, 3 at x = 0, and y = 2,500,000 twice at x = 1."""
-    low = Node(2.0, [2.0], 2.0, [2.0], condition=compares("<=", 0.5))
-    high = Node(2.0, [2.0], 0.0, [2.5e6], condition=compares(">", 0.5))
-    cost = 2.0 + 4 * 1_249_999.0**2
-    root = Node(4.0, [4.0], cost, [1_250_001.0], children=[low, high], gain=(cost - 2) / 4)
-    return Tree(to_table(root, Header("price", pl.Float64(), None)))
+    rows = pl.DataFrame({"x": [0.0, 0.0, 1.0, 1.0], "price": [1.0, 3.0, 2.5e6, 2.5e6]})
+    return pe.fit(rows, "price", prune="none")
+
+
+def small_sum(scores, classes=("no", "yes"), **options):
+    """A base and two stumps, on x and on z. `scores` are those of the base and the four leaves."""
+    totals = [1.0] * len(classes or "y")
+    answer = [1 / len(totals)] * len(totals)
+
+    def scored(score, condition=None, children=()):
+        return Node(8.0, totals, answer, 0, condition, list(children), score=score)
+
+    def stump(feature, low, high):
+        leaves = [
+            scored(low, compares("<=", 0.5, feature)),
+            scored(high, compares(">", 0.5, feature)),
+        ]
+        return scored([0.0] * len(low), children=leaves)
+
+    roots = [scored(scores[0]), stump("x", *scores[1:3]), stump("z", *scores[3:])]
+    return tree_of(roots, classes, options={"algorithm": "sum", **options})
 
 
 def named(text):

@@ -13,9 +13,7 @@ function withAttributes(made, attributes) {
 }
 
 const asPercent = (share) => `${Number((100 * share).toPrecision(10))}%`;
-const asNumber = (value) => value.toLocaleString("en", {
-  notation: Math.abs(value) < 1e4 ? "standard" : "compact", maximumSignificantDigits: 7,
-});
+const asNumber = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 7 });
 
 // Round ticks that enclose the range.
 function linearAxis(name, low, high, write, leastGap = 0) {
@@ -123,7 +121,7 @@ function showCutoffs({ name, points, marks }) {
     describe: (index) => `${points[index].words}: ${points[index].figures.map((pair) => pair.join(" ")).join(", ")}`,
     onMove: (index) => {
       const point = points[index];
-      reading.replaceChildren("Take rows from ", element("strong", "", point.words), " ", words("", name), " up");
+      reading.replaceChildren("Take a row if ", words("", `P(${name})`), " is at least ", element("strong", "", point.words));
       figures.replaceChildren(...point.figures.map((pair) => figure(...pair)));
       call.replaceChildren(element("pre", "", point.call), copyButton(point.call));
       buttons.forEach((each, at) => { each.ariaPressed = marks[at][1] === index; });

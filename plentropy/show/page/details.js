@@ -20,8 +20,8 @@ function nodeFigures(node) {
   const answers = (list, heading) => list.map(([name, value]) => [heading, `${value} ${name}`.trim()]);
   const pairs = [
     ...answers(node.answers, model.figureName), ...answers(node.stopping, "adds, if no branch fits"),
-    ["Observed", node.observed], ["Label", node.verdict], ["Rows", node.rows], ["Share", node.share],
-    [model.impurityName, node.impurity], ["Gain", node.gain],
+    ["observed", node.observed], ["label", node.verdict], ["rows", node.rows],
+    [model.impurityName, node.impurity], ["gain", node.gain],
   ];
   return element("dl", "figures", ...pairs.filter(([, value]) => value).map((pair) => figure(...pair)));
 }
@@ -56,8 +56,8 @@ function query(node) {
 }
 
 function showDetails(node) {
-  const place = `${node.children.length ? "" : "leaf at "}depth ${node.depth}`;
-  const rule = termsOf(node, { whole: true }).join(" and ");
+  const place = `${node.children.length ? "" : "leaf at "}depth ${node.depth}, ${node.share} of rows`;
+  const rule = [...termsOf(node, { whole: true }).values()].join(" and ");
   byId("details").replaceChildren(
     element("h2", "", `Node ${node.id}`, element("span", "faint", place),
       ...(node.children[0]?.forced ? [tag("forced split")] : [])),

@@ -25,7 +25,7 @@ MEASURES = {
     "ks": "KS",
     "log_loss": "Log loss",
     "accuracy": "Accuracy",
-    "cost": "Cost per row",
+    "cost": "Mean cost",
     "deviance": "Deviance",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -58,7 +58,7 @@ class Evidence:
             return ""
         weighted = f", weighted by {printable(self.weight)}" if self.weight else ""
         words = f"On the {counted(self._measured['rows'], 'row')} given to the page{weighted}."
-        words += " Rows that the model was trained on flatter it."
+        words += " Any that the model was trained on flatter it."
         if self.reading.names and self.positive is None:
             words += " For gains and cut-offs, name a class: relabel(positive=) or --positive."
         return words
@@ -111,6 +111,7 @@ class Evidence:
         ]
         source = "the page's data" if has_data else "the training rows"
         hint = f"Each leaf with {self.reading.meaning}, and the one observed in {source}."
+        hint += " On the interval, the tick is the prediction."
         hint += " Shares are of the exposure." * self.table.header.is_poisson
         hint += " Shift is the change in share since training, in points." * has_data
         return {"rows": rows, "hasData": has_data, "hint": hint}
@@ -124,7 +125,7 @@ class Evidence:
         marks = {
             "The model's labels": self._own_cutoff(found["cutoff"]),
             "Largest KS": found["ks"].arg_max(),
-            "Least cost": found["cost"].arg_min(),
+            "Least cost" if self.table.header.costs else "Fewest errors": self._cheapest(found),
         }
         marked = {name: row for name, row in marks.items() if row is not None}
         reached = (pl.col("share") * MOST_CUTOFFS).floor()
@@ -150,10 +151,19 @@ class Evidence:
             is_taken = chances >= (math.inf if header.cutoff is None else header.cutoff * (1 - TIE))
         return int(is_taken.sum()) - 1 if is_taken[0] else None
 
+    def _cheapest(self, found: pl.DataFrame) -> int | None:
+        """None where it may be cheaper still to take no row, for which the gains have no figure."""
+        shown, rate = self.reading.shown, found["precision"][-1]
+        if shown is None or len(self.reading.names) != 2:
+            return None
+        costs = np.array(self.table.header.costs or 1 - np.eye(2))[:, 1 - shown]
+        of_none = rate * costs[shown] + (1 - rate) * costs[1 - shown]
+        return found["cost"].arg_min() if (found["cost"] <= of_none).any() else None
+
     def _cutoff(self, row: dict[str, Any]) -> dict[str, Any]:
-        header, cutoff = self.table.header, _shortest(row["next"], row["cutoff"])
-        if header.cutoff is not None and (row["next"] or -1) < header.cutoff <= row["cutoff"]:
-            cutoff = header.cutoff
+        header, below = self.table.header, row["next"]
+        familiar = [each for each in (header.cutoff, 0.5) if each is not None]
+        cutoff = _plainest(below, row["cutoff"], familiar)
         assert header.classes is not None and self.reading.shown is not None
         label = header.classes[self.reading.shown]
         label = label if isinstance(label, int | float) else self.positive
@@ -168,7 +178,9 @@ class Evidence:
                 ("Captured", percent(row["captured"], 1)),
                 ("Precision", percent(row["precision"], 1)),
                 ("Lift", fixed(row["lift"], 2)),
-                ("Cost per row" if header.costs else "Errors per row", number(row["cost"], 3)),
+                ("Mean cost", number(row["cost"], 3))
+                if header.costs
+                else ("Errors", percent(row["cost"], 1)),
             ],
             "call": printable(f"tree.relabel(cutoff={cutoff!r}, positive={label!r})"),
         }
@@ -201,10 +213,9 @@ class Evidence:
         return {"dots": dots, "isShare": is_share, "hint": hint}
 
 
-def _shortest(below: float | None, cutoff: float) -> float:
-    """The number of fewest decimals that takes the same rows: above `below`, up to `cutoff`."""
-    for decimals in range(16):
-        short = math.floor(cutoff * 10**decimals) / 10**decimals
-        if short <= cutoff and (below is None or below < short * (1 - TIE)):
-            return short
-    return cutoff
+def _plainest(below: float | None, cutoff: float, familiar: list[float]) -> float:
+    """A number that takes the same rows, above `below` and up to `cutoff`: a familiar or short one."""
+    short = (math.floor(cutoff * 10**decimals) / 10**decimals for decimals in range(16))
+    floor = -1.0 if below is None else below
+    fitting = (each for each in (*familiar, *short) if floor < each * (1 - TIE) <= cutoff)
+    return next(fitting, cutoff)

@@ -73,7 +73,7 @@ def nodes_model(outline: Outline) -> dict[str, Any]:
         "figureName": reading.heading,
         "isShrunk": reading.is_shrunk,
         "isWeighted": bool(table.header.options.get("weight")),
-        "impurityName": impurity_name(table.header).capitalize(),
+        "impurityName": impurity_name(table.header),
         "query": query,
     }
 

@@ -1,5 +1,3 @@
-"use strict";
-
 const model = JSON.parse(document.getElementById("model").textContent);
 const byId = (id) => document.getElementById(id);
 const grouped = (count) => count.toLocaleString("en");
@@ -20,15 +18,14 @@ function pathTo(node) {
   return path.reverse();
 }
 
-// The last term on each feature, which has the earlier ones merged into it.
+// By feature, its last term on the path, which has the earlier ones merged into it.
 function termsOf(node, { whole }) {
   const terms = new Map(pathTo(node).map(({ term }) => [term[0], term]));
-  const texts = [...terms.values()].map(([, short, long, orMissing]) => {
-    const words = (whole && long) || short;
-    if (!orMissing) return words;
-    return terms.size > 1 ? `(${words} or missing)` : `${words} or missing`;
-  });
-  return texts.length ? texts : ["all rows"];
+  if (!terms.size) return new Map([[null, "all rows"]]);
+  return new Map([...terms.values()].map(([feature, short, long, orMissing]) => {
+    const text = `${(whole && long) || short}${orMissing ? " or missing" : ""}`;
+    return [feature, orMissing && terms.size > 1 ? `(${text})` : text];
+  }));
 }
 
 // Strings become text nodes. The script never parses anything as markup.
@@ -44,12 +41,12 @@ function styled(made, style) {
   return made;
 }
 
-// Text that may wrap after an underscore, and rather not between an operator and its number.
+// A long name may wrap at an underscore or a capital. An operator stays with its number.
 function wrappable(text) {
-  const joint = /(?<=_)(?=[^_])|((?:<=|>) -?\d\S{0,23})(?= |$)/;
-  return text.split(joint).map((part, index) => {
+  return text.split(/((?:<=|>) -?\d\S{0,23}(?= |$)|\S{25,})/).flatMap((part, index) => {
     if (index % 2 === 0) return part;
-    return part ? element("span", "comparison", part) : element("wbr");
+    if (part.includes(" ")) return element("span", "comparison", part);
+    return part.split(/(?<=_)|(?<=[a-z])(?=[A-Z])/).flatMap((piece) => [piece, element("wbr")]);
   });
 }
 

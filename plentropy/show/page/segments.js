@@ -6,9 +6,13 @@ function nodeLink(node) {
 }
 
 function ruleCell(node) {
-  const terms = termsOf(node, { whole: false }).map((text, index) =>
-    element("span", "term", ...(index ? [element("span", "faint", " and ")] : []), words("", text)));
-  return [...terms, ...(pathTo(node).some(({ forced }) => forced) ? [" ", tag("forced")] : [])];
+  const forced = new Set(pathTo(node).filter((step) => step.forced).map(({ term }) => term[0]));
+  return [...termsOf(node, { whole: false })].flatMap(([feature, text], index) => {
+    const term = element("span", "term", words("", text));
+    if (forced.has(feature)) term.append(" ", tag("forced"));
+    if (index) term.prepend(element("span", "faint", "and "));
+    return index ? [" ", term] : [term];
+  });
 }
 
 // The interval as a line, the observed figure as a dot and the predicted one as a tick.
@@ -79,5 +83,6 @@ function showSegments(segments) {
     drawRows();
   });
   shown("segments");
-  sortBy(columns.find(({ key }) => key === "expected"));
+  // The highest predictions of a big tree are of leaves that hold next to nothing.
+  sortBy(columns.find(({ key }) => key === (rows.length > limit ? "rows" : "expected")));
 }

@@ -1,3 +1,5 @@
+const heading = document.querySelector("h1");
+heading.replaceChildren(...wrappable(heading.textContent));
 byId("summary").append(
   ...model.facts.map(([name, text]) => element("li", "", element("span", "faint", `${name}: `), words("", text))),
   ...model.notes.map((text) => element("li", "note", `Note: ${text}`)));

@@ -9,13 +9,12 @@ from itertools import accumulate
 from plentropy.show.colours import OTHER, Palette
 from plentropy.show.outline import Entry, Outline
 from plentropy.show.svg.cards import Card, Drawn, Strips, stub
-from plentropy.show.svg.marks import INK
 
 COLUMN_GAP, ROW_GAP, TREE_GAP = 36, 10, 8
 CARD_WIDTHS = (260, 220, 190)
 """Tried in turn, until the fan fits."""
 WIDEST_EDGE, THINNEST_EDGE = 44, 1.5
-INDENT = 16
+INDENT, NARROWEST_LIST = 16, 600
 
 
 @dataclass(eq=False)
@@ -135,6 +134,7 @@ def listed(outline: Outline, palette: Palette, widest: float, columns: int) -> D
         INDENT * e.depth + strips.width_within(e, max(column - INDENT * e.depth, least))
         for e in outline.entries
     )
+    width = max(width, min(column, NARROWEST_LIST))
     trees = [_indented(root, strips.drawn, width, INDENT, 2) for root in outline.roots]
     return _flowed(trees, columns, strips.heading(width))
 
@@ -176,7 +176,7 @@ def _indented(
             below += [entry.rest_in_words] if entry.rest else []
             stack += [(each, depth + 1, top) for each in reversed(below)]
         top += gap
-    lines = f'<path fill="none" stroke="{INK}" stroke-opacity=".35" d="{"".join(elbows)}"/>'
+    lines = f'<path fill="none" stroke="{OTHER}" d="{"".join(elbows)}"/>'
     return Drawn("\n".join([lines] * bool(elbows) + nodes), width, top - gap)
 
 

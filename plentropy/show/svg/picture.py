@@ -57,7 +57,7 @@ def bare_pictures(outline: Outline) -> tuple[str, str]:
 
 def caption(outline: Outline) -> str:
     hidden = f" {counted(outline.hidden, 'node')} not shown." * bool(outline.hidden)
-    return f"Each node shows {figures_in_words(outline.reading)}.{hidden}"
+    return figures_in_words(outline.reading) + hidden
 
 
 def _nodes(outline: Outline, palette: Palette) -> Drawn:
