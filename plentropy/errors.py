@@ -18,6 +18,10 @@ class PlentropyError(ValueError):
     ColumnError
     """
 
+    def __str__(self) -> str:
+        # Polars adds its plan to an error that passes through a query.
+        return super().__str__().partition("\n\nThis error occurred ")[0]
+
 
 class ColumnError(PlentropyError):
     """A column is absent or has a type that cannot serve."""
@@ -40,13 +44,18 @@ class TreeFormatError(PlentropyError):
 
 
 class BrokenFeedError(PlentropyError):
-    """A feature that was mostly present in training is nearly all missing in a batch."""
+    """In a batch, a feature is nearly all missing, or its categories came under other names."""
 
 
 def first_few(items: Sequence[str], separator: str = ", ") -> str:
     """Join the first few items and count the rest."""
     rest = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
     return separator.join(items[:LISTED]) + rest
+
+
+def first_line(error: BaseException) -> str:
+    """A library's message, to quote within a sentence."""
+    return str(error).strip().partition("\n")[0].rstrip(".")
 
 
 def listing(items: Iterable[object]) -> str:

@@ -28,21 +28,39 @@ def score(
     rule: bool = False,
     tree_id: bool = False,
     partitioned: bool = False,
+    replace_all: bool = False,
     allow_broken_feed: bool = False,
     client: Client | None = None,
 ) -> ScoreSummary:
     """Stream `data` through a tree into `output`, in row order. Only a whole result is published.
 
-    tree: a `Tree`, or the path of a saved one.
-    output: a Parquet, CSV, Feather or NDJSON file, by its suffix; a folder if `partitioned`.
-    engine: "polars" walks the tree; "duckdb" runs its SQL. The answers are the same.
-    keep: the input columns to copy, in this order. All by default; `[]` for none.
-    probabilities, node_id, rule, tree_id: columns to add after "prediction".
-    partitioned: write a Parquet file per input file, under the same `key=value` folders.
-    allow_broken_feed: publish even if, in 1,000 rows or more, a feature that most training rows
-        had is missing in 95%. Otherwise that raises `BrokenFeedError`.
-    client: a Dask client, whose workers score. They must share the files and the output's folder.
+    Parameters
+    ----------
+    tree
+        A `Tree`, or the path of a saved one.
+    data
+        The rows to score.
+    output
+        A Parquet, CSV, Feather or NDJSON file, by its suffix; a folder if `partitioned`.
+    engine
+        "polars" walks the tree; "duckdb" runs its SQL. The answers are the same.
+    keep
+        The input columns to copy, in this order. All by default; `[]` for none.
+    probabilities, node_id, rule, tree_id
+        Columns to add after "prediction".
+    partitioned
+        Write a Parquet file per input file, under the same `key=value` folders. Only the
+        partitions that are scored replace earlier ones.
+    replace_all
+        With `partitioned`, also delete every other earlier score in the folder.
+    allow_broken_feed
+        Publish even if a feature is nearly all missing, or its categories came under other names.
+        Otherwise that raises `BrokenFeedError`.
+    client
+        A Dask client, whose workers score. They must share the files and the output's folder.
 
+    Examples
+    --------
     >>> print(pe.score(stump, melons, "scored.parquet", keep="texture", node_id=True))
     Scored 17 rows with tree ... into 'scored.parquet'.
     Missing values: none.
@@ -61,6 +79,7 @@ def score(
         engine=engine,
         keep=keep,
         partitioned=partitioned,
+        replace_all=replace_all,
         allow_broken_feed=allow_broken_feed,
         client=client,
         spared=[] if isinstance(tree, Tree) else files(tree) or [],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from plentropy.errors import OptionError
@@ -41,9 +42,11 @@ def _container_limits(root: Path) -> list[int]:
         _, controllers, group = line.split(":", 2)
         if controllers and "memory" not in controllers.split(","):
             continue
-        mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+        mount = "memory" if controllers else ""
+        # Past `memory.high` a process is not killed, but it is slowed to a crawl.
+        names = ["memory.limit_in_bytes"] if controllers else ["memory.max", "memory.high"]
         own = PurePosixPath(group.lstrip("/"))
-        for folder in (own, *own.parents):
+        for folder, name in product((own, *own.parents), names):
             file = root / "sys/fs/cgroup" / mount / folder / name
             if file.exists() and (text := file.read_text().strip()).isdigit():
                 limits.append(int(text))

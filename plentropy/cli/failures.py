@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import io
+import os
 import re
+import shutil
 import signal
 import socket
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,11 +23,14 @@ from plentropy.errors import BrokenFeedError, PlentropyError
 BAD_INPUT, BROKEN_FEED = 1, 3
 SIGNALLED = 128
 """Shells report a signal as this plus its number."""
+RECEIVED = "plentropy.signals"
+STDERR = 2
 
 
 class ReportingGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with _signals_as_interrupts() as received:
+            ctx.meta[RECEIVED] = received
             try:
                 return super().invoke(ctx)
             except (KeyboardInterrupt, Exception) as error:
@@ -56,6 +63,33 @@ def _report(error: Exception, command: click.Command) -> None:
     if flags := [flag for flag in flags if flag.startswith("--") and flag not in message]:
         message += f" On the command line: {', '.join(flags)}."
     click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+
+
+@contextmanager
+def native_messages_held() -> Iterator[None]:
+    """Hold back what compiled code writes to standard error, and drop it after a signal.
+
+    Polars stops by panicking, and its Parquet writer prints that, at any time until we exit.
+    """
+    usual = sys.stderr
+    if not isinstance(usual, io.TextIOWrapper) or id(usual) != id(sys.__stderr__):
+        yield
+        return
+    usual.flush()
+    with tempfile.TemporaryFile() as held:
+        sys.stderr = os.fdopen(os.dup(STDERR), "w", 1, usual.encoding, usual.errors)
+        os.dup2(held.fileno(), STDERR)
+        try:
+            yield
+        finally:
+            is_stopped = isinstance(sys.exception(), KeyboardInterrupt)
+            if not (is_stopped or click.get_current_context().meta.get(RECEIVED)):
+                with sys.stderr as stand_in:
+                    os.dup2(stand_in.fileno(), STDERR)
+                sys.stderr = usual
+                held.seek(0)
+                shutil.copyfileobj(held, usual.buffer)
+                usual.flush()
 
 
 @contextmanager

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
-from functools import wraps
 from typing import Any
 
 import click
 
+from plentropy.cli.reading import reads_data as reads_data
 from plentropy.errors import OptionError
 from plentropy.io.cluster import connected
-from plentropy.io.sources import Csv, Data, scan
+from plentropy.io.sources import Data, scan
 
 Command = Callable[..., None]
 
@@ -56,43 +55,3 @@ def client_of(scheduler: str | None) -> Iterator[Any]:
                 f"`dask scheduler` printed, as in tcp://HOST:8786."
             ) from error
         yield client
-
-
-_CSV_OPTIONS = [
-    click.option("--separator", metavar="CHAR", help="CSV: between fields; 'tab' for a tab."),
-    click.option(
-        "--decimal-comma/--no-decimal-comma",
-        default=None,
-        help="CSV: numbers read 1.234,5, or 1,234.5.",
-    ),
-    click.option("--encoding", metavar="NAME", help="CSV: as in gbk, cp1252 or utf-16."),
-    click.option("--date-format", metavar="FORMAT", help="CSV: as in %d/%m/%Y."),
-    click.option("--skip-rows", type=int, metavar="N", help="CSV: lines above the header."),
-    click.option("--missing", multiple=True, metavar="TEXT", help="CSV: also means missing."),
-    click.option("--text", multiple=True, metavar="COLUMN", help="CSV: keep this column as text."),
-    click.option("--ragged", is_flag=True, default=None, help="CSV: fill or cut uneven rows."),
-    click.option("--quoted/--no-quoted", default=None, help='CSV: whether " encloses fields.'),
-    click.option(
-        "--total-row/--no-total-row", default=None, help="CSV: drop or keep a last row of totals."
-    ),
-]
-
-
-def reads_data(command: Command) -> Command:
-    """Add the CSV options, and apply them to the command's `data` and `validation`."""
-
-    @wraps(command)
-    def with_csv_options(**arguments: Any) -> None:
-        values = {field.name: arguments.pop(field.name) for field in fields(Csv)[1:]}
-        given = {name: value for name, value in values.items() if value not in (None, ())}
-        if given.get("separator") in ("tab", r"\t"):
-            given["separator"] = "\t"
-        for name in ("data", "validation"):
-            if given and arguments.get(name) is not None:
-                arguments[name] = Csv(arguments[name], **given)
-        command(**arguments)
-
-    decorated: Command = with_csv_options
-    for add_option in reversed(_CSV_OPTIONS):
-        decorated = add_option(decorated)
-    return decorated

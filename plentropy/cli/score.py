@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from plentropy.cli import options
+from plentropy.cli.failures import native_messages_held
 from plentropy.cli.output import print_json, print_table, print_text
 from plentropy.io.sources import Data
 from plentropy.tree import load
@@ -25,9 +26,12 @@ from plentropy.tree import load
 @click.option("--tree-id", is_flag=True, help="Add the hash of the model.")
 @click.option("--partitioned", is_flag=True, help="Write a folder laid out as the input is.")
 @click.option(
+    "--replace-all", is_flag=True, help="With --partitioned: delete the folder's other scores."
+)
+@click.option(
     "--allow-broken-feed",
     is_flag=True,
-    help="Score even if a feature is nearly all missing, which otherwise exits with 3.",
+    help="Score even if a feature is nearly all missing or renamed. Otherwise that exits with 3.",
 )
 @options.scheduler
 @options.as_json
@@ -41,11 +45,12 @@ def score(
     Examples:
       plentropy score tree.parquet orders.csv -o scored.csv --probabilities
       plentropy score tree.parquet orders/ -o scored/ --partitioned --keep id --engine duckdb
+      plentropy score tree.parquet shop.duckdb --table orders --where "year = 2026" -o scored.csv
     """
     from plentropy import scoring
 
     settings["keep"] = options.column_names(settings["keep"], data)
-    with options.client_of(scheduler) as client:
+    with options.client_of(scheduler) as client, native_messages_held():
         summary = scoring.score(tree, data, output, client=client, **settings)
     if as_json:
         print_json(asdict(summary))

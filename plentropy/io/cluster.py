@@ -36,6 +36,9 @@ def map_partitions(
     client: Client, data: Data, frame: pl.LazyFrame, work: Callable[..., Any], *arguments: Any
 ) -> list[Future[Any]]:
     """Run `work(partition, *arguments)` on the workers for each LazyFrame partition, in order."""
+    from plentropy.io.sizes import teach_sizes
+
+    teach_sizes(client)
     rows = max(1, PARTITION_CELLS // max(1, frame.collect_schema().len()))
     if height := known_height(data, frame):
         workers = max(1, len(client.nthreads()))  # type: ignore[no-untyped-call]

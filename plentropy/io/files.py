@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -12,89 +14,140 @@ from typing import NamedTuple
 import polars as pl
 
 from plentropy._core.columns import column, is_category, names_of
-from plentropy.errors import DataError, listing, require_columns
+from plentropy.errors import DataError, first_line, listing, missing_extra, require_columns
+from plentropy.io import columnar
 from plentropy.io.csv import dates
 from plentropy.io.csv.layout import scan_text
-from plentropy.io.csv.options import Csv
-from plentropy.io.csv.text_types import typed
-from plentropy.io.paths import CSV, FEATHER, NDJSON, PARQUET, DataFile, file_format, find
-
-Dtypes = Mapping[str, pl.DataType] | None
+from plentropy.io.csv.options import Csv, Excel
+from plentropy.io.csv.records import TextFile
+from plentropy.io.csv.text_types import Typing, typing_of
+from plentropy.io.excel import sheet_text
+from plentropy.io.paths import (
+    CSV,
+    DELTA,
+    EXCEL,
+    FEATHER,
+    FORMATS,
+    NDJSON,
+    PARQUET,
+    DataFile,
+    common_format,
+    file_format,
+    find,
+)
+from plentropy.io.request import STORED_INDEX, Request
+from plentropy.io.stdin import suffix_by_content
 
 
 class Part(NamedTuple):
     file: DataFile
     frame: pl.LazyFrame
     schema: pl.Schema
+    """The columns that the file holds itself."""
 
 
-def scan_files(source: str | os.PathLike[str], dtypes: Dtypes) -> pl.LazyFrame:
-    found = find(source)
-    options = source if isinstance(source, Csv) else Csv(source)
-    kind = _common_format(found, source)
-    parts = [_part(file, kind, options) for file in found]
-    _require_same_columns(parts, kind)
+def scan_files(source: str | os.PathLike[str], request: Request) -> pl.LazyFrame:
+    parts, typing = _parts(source, request, merged=True)
+    return typing(_stacked(parts))
+
+
+def scan_each_file(
+    source: str | os.PathLike[str], request: Request
+) -> tuple[list[tuple[DataFile, pl.LazyFrame]], list[str]]:
+    """Each file's rows, typed as the whole table is, and the columns that only folders hold."""
+    parts, typing = _parts(source, request, merged=False)
+    no_rows = pl.LazyFrame(schema=_stacked(parts).collect_schema())
+    frames = [typing(pl.concat([no_rows, part.frame], how="diagonal_relaxed")) for part in parts]
+    return [(part.file, frame) for part, frame in zip(parts, frames, strict=True)], _keys(parts)
+
+
+def _keys(parts: list[Part]) -> list[str]:
+    return [key for key in parts[0].file.partition if key not in parts[0].schema]
+
+
+def _stacked(parts: list[Part]) -> pl.LazyFrame:
     frames = [part.frame for part in parts]
-    if kind == PARQUET and len(parts) > 1:
-        parts, frames = _merged_scans(parts)
+    return pl.concat(frames, how="diagonal_relaxed") if len(frames) > 1 else frames[0]
+
+
+def _parts(
+    source: str | os.PathLike[str], request: Request, *, merged: bool
+) -> tuple[list[Part], Typing]:
+    found = find(source)
+    kind = common_format(found, source)
+    options = source if isinstance(source, Csv) else (Excel if kind == EXCEL else Csv)(source)
+    parts = [_part(file, kind, options, request) for file in found]
+    _require_same_columns(parts, kind)
+    if merged and kind == PARQUET and len(parts) > 1:
+        parts = _merged_scans(parts)
     if found[0].partition:
-        frames = _with_partitions(parts, frames, options, dtypes)
-    frame = pl.concat(frames, how="diagonal_relaxed") if len(frames) > 1 else frames[0]
-    if kind == CSV:
-        require_columns(names_of(options.text), frame.collect_schema())
-        return typed(frame, parts[0].schema, options, dtypes)
-    return _typed_json(frame, options, dtypes) if kind == NDJSON else frame
+        parts = _with_partitions(parts, Csv(source), request)
+    if kind in (CSV, EXCEL):
+        whole = _stacked(parts)
+        require_columns(names_of(options.text), whole.collect_schema())
+        return parts, typing_of(whole, parts[0].schema, options, request)
+    if kind == NDJSON:
+        return parts, _json_typing(_stacked(parts), options, request)
+    casts = [] if kind == DELTA else columnar.stored_enums([file.path for file in found], kind)
+    return parts, lambda rows: rows.with_columns(casts) if casts else rows
 
 
-def _common_format(found: list[DataFile], source: str | os.PathLike[str]) -> str:
-    # Hive and Spark write Parquet files with no suffix.
-    default = CSV if isinstance(source, Csv) else PARQUET
-    examples = {file_format(file.path) or default: file.path.name for file in found}
-    if len(examples) > 1:
-        raise DataError(
-            f"{os.fspath(source)!r} mixes kinds of file, such as {listing(examples.values())}. "
-            f"Choose one kind with a glob, as in 'folder/**/*.parquet'."
-        )
-    [kind] = examples
-    if isinstance(source, Csv) and kind != CSV:
-        raise DataError(f"{os.fspath(source)!r} is {kind}, not CSV. Leave out the CSV options.")
-    return kind
-
-
-def _part(file: DataFile, kind: str, options: Csv) -> Part:
-    with _reading(file.path, kind):
-        if kind == PARQUET:
-            frame = _scan_parquet([file.path])
-        elif kind == FEATHER:
-            frame = pl.scan_ipc(file.path, glob=False, hive_partitioning=False)
+def _part(file: DataFile, kind: str, options: Csv, request: Request) -> Part:
+    path = file.path
+    with _reading(path, kind):
+        if kind in (PARQUET, FEATHER):
+            frame = columnar.scan_columnar(path, kind)
+        elif kind == DELTA:
+            frame = _scan_delta(path)
         elif kind == NDJSON:
             # `scan_ndjson` takes every name for a pattern.
-            has_pattern = any(sign in str(file.path) for sign in "*?[")
-            source = file.path.read_bytes() if has_pattern else file.path
+            source = path.read_bytes() if re.search(r"[*?\[]", str(path)) else path
             schema = pl.scan_ndjson(source, infer_schema_length=None).collect_schema()
             frame = pl.scan_ndjson(source, schema=schema)
         else:
-            frame = scan_text(file.path, options)
+            content = sheet_text(path, options) if isinstance(options, Excel) else None
+            frame = scan_text(TextFile(path, options, content), request)
         return Part(file, frame, frame.collect_schema())
 
 
-def _scan_parquet(paths: list[Path]) -> pl.LazyFrame:
-    # Polars would also read partitions from the folders above the one that was named.
-    return pl.scan_parquet(paths, glob=False, hive_partitioning=False)
+def _scan_delta(folder: Path) -> pl.LazyFrame:
+    try:
+        import deltalake
+    except ImportError as error:
+        raise missing_extra("delta", f"Reading the Delta table {str(folder)!r}") from error
+    try:
+        return pl.scan_delta(deltalake.DeltaTable(folder))
+    except deltalake.exceptions.DeltaError as error:
+        raise DataError(f"Cannot read {str(folder)!r} as Delta: {first_line(error)}.") from error
 
 
 @contextmanager
 def _reading(path: Path, kind: str) -> Iterator[None]:
     try:
-        if not path.stat().st_size:
-            raise DataError(f"{str(path)!r} is empty (0 bytes). Write it again, or remove it.")
+        if kind != DELTA:
+            _require_content(path, kind)
         yield
     except (OSError, EOFError, pl.exceptions.PolarsError) as error:
-        advice = "It may be damaged or incomplete, or another kind of file."
-        if file_format(path) is None:
-            advice = "Name files .parquet, .csv, .tsv, .feather or .ndjson, by what they hold."
-        cause = str(error).partition("\n")[0].rstrip(".")
-        raise DataError(f"Cannot read {str(path)!r} as {kind}: {cause}. {advice}") from error
+        raise DataError(
+            f"Cannot read {str(path)!r} as {kind}: {first_line(error)}. It may be damaged or "
+            "incomplete, or another kind of file."
+        ) from error
+
+
+def _require_content(path: Path, kind: str) -> None:
+    if not path.stat().st_size:
+        raise DataError(f"{str(path)!r} is empty (0 bytes). Write it again, or remove it.")
+    suffix = suffix_by_content(path)
+    if kind == PARQUET and file_format(path) is None and suffix != ".parquet":
+        advice = "If it is delimited text, say so: pe.Csv(path) or --separator CHAR"
+        if path.suffix.lower() == ".arff":
+            advice = "Save ARFF as CSV, with Weka's Explorer or scipy.io.arff.loadarff"
+        raise DataError(
+            f"{str(path)!r} is not a kind of file that plentropy reads: Parquet, CSV, Feather, "
+            f"NDJSON, Excel or DuckDB, each known by its suffix. {advice}."
+        )
+    if kind == CSV and FORMATS.get(suffix) in (PARQUET, FEATHER, EXCEL):
+        raise DataError(f"{str(path)!r} is not text. If it is {FORMATS[suffix]}, name it {suffix}.")
 
 
 def _require_same_columns(parts: list[Part], kind: str) -> None:
@@ -102,8 +155,10 @@ def _require_same_columns(parts: list[Part], kind: str) -> None:
     first = parts[0]
     seen: dict[str, tuple[pl.DataType, Path]] = {}
     for part in parts:
+        unshared = first.schema.keys() ^ part.schema.keys()
+        odd = sorted(name for name in unshared if not STORED_INDEX.fullmatch(name))
         # JSON writers leave out a key that has no value.
-        if kind != NDJSON and (odd := sorted(first.schema.keys() ^ part.schema.keys())):
+        if odd and kind != NDJSON:
             raise DataError(
                 f"{str(first.file.path)!r} and {str(part.file.path)!r} have different columns: "
                 f"only one has {listing(odd)}. Choose files of one table with a glob."
@@ -125,39 +180,51 @@ def _family(dtype: pl.DataType) -> str | None:
     return "number" if dtype.is_numeric() else None
 
 
-def _merged_scans(parts: list[Part]) -> tuple[list[Part], list[pl.LazyFrame]]:
+def _merged_scans(parts: list[Part]) -> list[Part]:
     """One scan for each run of files with the same partition and schema."""
+    if not all(columnar.is_native(part.file.path, PARQUET) for part in parts):
+        return parts
     runs = [list(run) for _, run in groupby(parts, lambda part: (part.file.partition, part.schema))]
-    scans = [_scan_parquet([part.file.path for part in run]) for run in runs]
-    return [run[0] for run in runs], scans
-
-
-def _with_partitions(
-    parts: list[Part], frames: list[pl.LazyFrame], options: Csv, dtypes: Dtypes
-) -> list[pl.LazyFrame]:
-    """Add the partition columns that the files do not hold themselves."""
-    keys = [key for key in parts[0].file.partition if key not in parts[0].schema]
-    if not keys:
-        return frames
-    text = pl.LazyFrame(
-        {
-            key: pl.Series([part.file.partition[key] for part in parts], dtype=pl.String)
-            for key in keys
-        }
-    )
-    values = typed(text, keys, Csv(options.path), dtypes or {}).collect()
     return [
-        frame.with_columns(pl.lit(each.slice(place, 1)).first() for each in values.iter_columns())
-        for place, frame in enumerate(frames)
+        run[0]._replace(frame=columnar.scan_natively([part.file.path for part in run], PARQUET))
+        for run in runs
     ]
 
 
-def _typed_json(frame: pl.LazyFrame, options: Csv, dtypes: Dtypes) -> pl.LazyFrame:
+def _with_partitions(parts: list[Part], options: Csv, request: Request) -> list[Part]:
+    """Add the partition columns that the files do not hold themselves."""
+    if not (keys := _keys(parts)):
+        return parts
+    text = pl.DataFrame(
+        {key: [part.file.partition[key] for part in parts] for key in keys},
+        dict.fromkeys(keys, pl.String),
+    )
+    request = replace(request, dtypes=request.dtypes or {})
+    values = typing_of(text.lazy(), keys, options, request)(text.lazy()).collect()
+    # `v=1.1` and `v=1.10` are two partitions.
+    values = values.with_columns(
+        text[key]
+        for key in keys
+        if not request.reads(key) and values[key].n_unique() < text[key].n_unique()
+    )
+    return [
+        part._replace(
+            frame=part.frame.with_columns(
+                pl.lit(each.slice(place, 1)).first() for each in values.iter_columns()
+            )
+        )
+        for place, part in enumerate(parts)
+    ]
+
+
+def _json_typing(frame: pl.LazyFrame, options: Csv, request: Request) -> Typing:
     """JSON has numbers and strings, but no dates and no narrow or decimal numbers."""
-    schema = frame.collect_schema()
-    asked = [name for name in dtypes or () if name in schema and not schema[name].is_nested()]
+    schema, request = frame.collect_schema(), replace(request, dtypes=request.dtypes or {})
+    asked = [name for name in request.dtypes or () if name in schema]
+    asked = [name for name in asked if not schema[name].is_nested()]
     strings = [name for name in schema if schema[name] == pl.String and name not in asked]
     is_dated = frame.select(column(name).str.contains(dates.MOMENT).all() for name in strings)
     dated = [each.name for each in is_dated.collect() if each[0]]
-    frame = frame.with_columns(column(name).cast(pl.String) for name in asked)
-    return typed(frame, asked + dated, options, dtypes or {})
+    as_text = [column(name).cast(pl.String) for name in asked]
+    typing = typing_of(frame.with_columns(as_text), asked + dated, options, request)
+    return lambda rows: typing(rows.with_columns(as_text))

@@ -3,78 +3,124 @@
 from __future__ import annotations
 
 import os
-import sys
-import weakref
-from collections.abc import Mapping, Sized
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import polars as pl
+import polars.selectors as cs
 
+from plentropy._core.columns import column
 from plentropy._core.roles import Kinds
 from plentropy.errors import DataError
-from plentropy.io.csv.options import Csv
-from plentropy.io.paths import find
+from plentropy.io.csv.options import Csv, Excel
+from plentropy.io.database import DuckDB, is_relation, scan_database
+from plentropy.io.paths import DUCKDB, FEATHER, PARQUET, DataFile, common_format, find
+from plentropy.io.request import COPY, STORED_INDEX, Copying, Dtypes, Request
+from plentropy.io.where import Where, compared_columns, filtered, unfiltered
 
-__all__ = ["ArrowStream", "Csv", "Data", "files", "hive_columns", "scan"]
+__all__ = ["ArrowStream", "Csv", "Data", "DuckDB", "Excel", "Where", "files", "scan"]
 
 
 class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-Data: TypeAlias = pl.DataFrame | pl.LazyFrame | ArrowStream | str | os.PathLike[str]
-
-_drained: dict[int, pl.DataFrame] = {}
-"""The rows of each reader that can be read only once, for as long as the reader lives."""
+Data: TypeAlias = pl.DataFrame | pl.LazyFrame | ArrowStream | str | os.PathLike[str] | Where
 
 
-def scan(data: Data, *, dtypes: Mapping[str, pl.DataType] | None = None) -> pl.LazyFrame:
-    """Return `data` as a LazyFrame.
+def scan(data: Data, *, dtypes: Dtypes = None, copying: Copying = None) -> pl.LazyFrame:
+    """Return `data` as a LazyFrame. A column that cannot be read stops only a query that uses it.
 
     `dtypes` types the named columns where they are stored as text: in CSV, NDJSON and the names
     of partition folders. A value that the dtype would round keeps a wider one.
+
+    `copying` says that the other columns go to an output, so nothing in them may change. They stay
+    "text", or become "values" where a type gives back just what was written.
     """
-    if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return data.lazy()
-    if isinstance(data, str | os.PathLike):
+    source, condition = unfiltered(data)
+    database = source if is_relation(source) else as_database(source)
+    if database is not None:
+        return _chosen(scan_database(database, condition), None, Request(dtypes, copying))
+    request = Request(dtypes, copying, compared_columns(condition))
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        frame = source.lazy()
+    elif isinstance(source, pl.Series):
+        frame = source.to_frame().lazy()
+    elif isinstance(source, str | os.PathLike):
         from plentropy.io.files import scan_files
 
-        return scan_files(data, dtypes)
-    if hasattr(data, "__arrow_c_stream__"):
-        return _from_arrow(data).lazy()
-    raise DataError(f"Cannot read a {type(data).__name__}: give a frame, an Arrow table or a path.")
+        frame = scan_files(source, request)
+    elif is_arrow_table(source):
+        from plentropy.io.tables import scan_table
+
+        frame = scan_table(source)
+    else:
+        kind = type(source).__name__
+        raise DataError(f"Cannot read a {kind}: give a frame, an Arrow table or a path.")
+    return _chosen(frame, condition, request)
+
+
+def scan_by_file(
+    data: Data, *, dtypes: Dtypes, copying: Copying
+) -> tuple[list[tuple[DataFile, pl.LazyFrame]], list[str]]:
+    """The rows that `scan` gives for a path, by file, and the columns that only folders hold."""
+    from plentropy.io.files import scan_each_file
+
+    source, condition = unfiltered(data)
+    assert isinstance(source, str | os.PathLike)
+    request = Request(dtypes, copying, compared_columns(condition))
+    parts, in_paths = scan_each_file(source, request)
+    return [(file, _chosen(frame, condition, request)) for file, frame in parts], in_paths
+
+
+def _chosen(frame: pl.LazyFrame, condition: str | None, request: Request) -> pl.LazyFrame:
+    if condition is not None:
+        frame = filtered(frame, condition)
+    names = frame.collect_schema().names()
+    if twins := [name for name in names if name.startswith(COPY)]:
+        frame = frame.with_columns(column(name).alias(name.removeprefix(COPY)) for name in twins)
+    numbering = filter(request.drops_row_numbers, filter(STORED_INDEX.fullmatch, names))
+    spare = [*twins, *numbering]
+    return frame.drop(cs.by_name(spare)) if spare else frame
 
 
 def implied_kinds(data: Data) -> Kinds:
-    """What a source says of its columns beyond their dtypes."""
+    """What a source says of its columns beyond their dtypes: its categoricals, and their orders."""
+    source = unfiltered(data)[0]
+    if is_arrow_table(source):
+        from plentropy.io.tables import table_kinds
+
+        return table_kinds(source)
+    if (kind := format_of(source)) in (PARQUET, FEATHER):
+        from plentropy.io.columnar import stored_kinds
+
+        return stored_kinds(files(source) or [], str(kind))
     return Kinds()
 
 
 def files(data: Data) -> list[Path] | None:
     """The absolute paths that `data` names, in reading order; None if it is not a path."""
-    return [file.path for file in find(data)] if isinstance(data, str | os.PathLike) else None
+    source = unfiltered(data)[0]
+    return [file.path for file in find(source)] if isinstance(source, str | os.PathLike) else None
 
 
-def hive_columns(data: Data) -> list[str]:
-    """The keys of the `key=value` folders under `data`, outermost first."""
-    return list(find(data)[0].partition) if isinstance(data, str | os.PathLike) else []
+def format_of(data: Data) -> str | None:
+    """How the files of `data` are stored; None if it is not a path."""
+    source = unfiltered(data)[0]
+    if isinstance(source, DuckDB):
+        return DUCKDB
+    return common_format(find(source), source) if isinstance(source, str | os.PathLike) else None
 
 
-def _from_arrow(data: ArrowStream) -> pl.DataFrame:
-    if id(data) in _drained:
-        return _drained[id(data)]
-    pandas = sys.modules.get("pandas")
-    try:
-        if pandas and isinstance(data, pandas.DataFrame):
-            # Its Arrow stream would add the index, which a tree would take for a feature.
-            return pl.DataFrame(pl.from_pandas(data))
-        frame = pl.DataFrame(data)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        raise DataError(f"Cannot read this {type(data).__name__} as a table: {error}") from error
-    if not isinstance(data, Sized):
-        with suppress(TypeError):  # Not every object takes a weak reference.
-            weakref.finalize(data, _drained.pop, id(data), None)
-            _drained[id(data)] = frame
-    return frame
+def as_database(source: Data) -> DuckDB | None:
+    if isinstance(source, DuckDB):
+        return source
+    if isinstance(source, str | os.PathLike) and format_of(source) == DUCKDB:
+        return DuckDB(source)
+    return None
+
+
+def is_arrow_table(source: Data) -> bool:
+    """Whether this is a pandas frame, an Arrow table or a stream that is read into one."""
+    is_polars = isinstance(source, pl.DataFrame | pl.LazyFrame | pl.Series)
+    return not is_polars and hasattr(source, "__arrow_c_stream__") and not is_relation(source)

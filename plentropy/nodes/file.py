@@ -15,13 +15,14 @@ from plentropy.nodes.validate import validated
 
 
 def write(table: NodeTable, path: str | os.PathLike[str]) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
+    with replacing(path, "Parquet") as draft, draft.open("wb") as file:
         table.frame.write_parquet(file)
 
 
 def read(source: Data) -> NodeTable:
     """Read and check a node table, which may have been edited since it was saved."""
-    name = "This table" if files(source) is None else repr(str(source))
+    name = repr(os.fspath(source)) if isinstance(source, str | os.PathLike) else "This table"
+    files(source)  # A path that names nothing is no fault of a tree.
     try:
         frame = scan(source)
         # Before any row is read: the file may be a large table given by mistake.

@@ -63,6 +63,35 @@ def test_wrong_usage(run, line):
     assert "Usage:" in run(line, code=2)
 
 
+NOISY = """
+import os, signal, time, plentropy.scoring
+from plentropy.cli import main
+
+def score(*arguments, **options):
+    os.write(2, b"from compiled code\\n")
+    {ending}
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+plentropy.scoring.score = score
+try:
+    main("score tree.parquet melons.csv -o out.csv".split())
+finally:
+    os.write(2, b"later\\n")
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "printed"),
+    [
+        ("signal.raise_signal(signal.SIGINT); time.sleep(60)", "Stopped.\n"),
+        ("raise OSError('no room')", "from compiled code\nError: no room\nlater\n"),
+    ],
+)
+def test_what_compiled_code_prints_is_dropped_only_after_a_signal(run, ending, printed):
+    command = [sys.executable, "-c", NOISY.format(ending=ending)]
+    assert subprocess.run(command, capture_output=True, text=True).stderr == printed
+
+
 @pytest.mark.parametrize("engine", ["polars", "duckdb"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_the_earlier_output_and_no_scratch(run, number, engine):

@@ -1,8 +1,6 @@
 import dataclasses
 import json
 import math
-import subprocess
-import sys
 
 import polars as pl
 import pytest
@@ -154,6 +152,11 @@ def test_text_partitions_get_one_schema(tmp_path):
         ({"data": ROWS.with_columns(prediction=1)}, ColumnError, "already has 'prediction'"),
         ({"data": ROWS.clear()}, DataError, "no rows"),
         ({"data": ROWS, "partitioned": True}, OptionError, "Give a path"),
+        ({"replace_all": True}, OptionError, "Add partitioned=True"),
+        ({"output": "-"}, DataError, "not standard output"),
+        ({"data": "mine/*.parquet", "output": "mine/new.parquet"}, DataError, "matches the input"),
+        ({"data": "in/**/0.*", "output": "in/day=02/0.csv"}, DataError, "matches the input"),
+        ({"data": "m*/*", "output": "more", "partitioned": True}, DataError, "matches the input"),
         ({"keep": ["idd"]}, ColumnError, "did you mean 'id'"),
         ({"engine": "spark"}, OptionError, "engine must be"),
     ],
@@ -208,30 +211,19 @@ def test_small_batches_and_sparse_features_are_not_broken():
     assert score(sparse, empty, "out").broken_features == []
 
 
-KILLED = """
-import os, sys
-from plentropy.predict.batch import run as batch
-from plentropy.scoring import score
-batch.broken_features = lambda *_, **__: os._exit(9)
-score("tree.parquet", "in", "out", partitioned=True, node_id=True)
-"""
-
-
-def test_a_killed_run_leaves_the_earlier_output_whole(tmp_path):
-    write_partitions(tmp_path / "in")
-    STUMP.save("tree.parquet")
-    score(STUMP, "in", "out", partitioned=True)
-    before = contents(tmp_path / "out")
-    assert subprocess.run([sys.executable, "-c", KILLED], check=False).returncode == 9
-    assert contents(tmp_path / "out") == before
-
-
 def test_a_cluster_writes_what_one_process_does(tmp_path):
     distributed = pytest.importorskip("distributed")
     _, tree = random_tree(5, spread=True, depth=3)
     frame = random_rows(2)
     write_partitions(tmp_path / "in", frame)
     runs = [("in", {}), ("in", {"partitioned": True, "engine": "duckdb"}), (frame.lazy(), {})]
+
+    def sizes_of_a_megabyte():
+        from dask.sizeof import sizeof
+
+        values = pl.Series(range(125_000))
+        return [sizeof(each) for each in (values, values.to_frame(), ({"x": values}, None))]
+
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
@@ -242,4 +234,6 @@ def test_a_cluster_writes_what_one_process_does(tmp_path):
             there = score(tree, data, f"there{number}", client=client, **options, **EVERYTHING)
             assert dataclasses.replace(there, output=here.output) == here
             assert_frame_equal(pl.read_parquet(there.output), pl.read_parquet(here.output))
+        sizes = client.submit(sizes_of_a_megabyte).result()
+    assert all(1_000_000 <= size < 1_010_000 for size in sizes)
     assert not list(tmp_path.rglob(".plentropy-*"))

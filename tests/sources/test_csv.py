@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import plentropy as pe
 from plentropy.errors import DataError, OptionError
 from plentropy.io.sources import Csv, scan
 
@@ -41,7 +42,10 @@ SAVED = {
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
-    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n") + ",,,\n\n,,,\n",
+    "joined end to end": CLEAN.replace("\n,3", "\n\ufeffregion,code,size,day\n,3"),
+    "spaces under a plain header": CLEAN.replace(",", ", ").replace(", ", ",", 3),
+    "row numbers": "".join(map("{},{}\n".format, ["", 7, 2, 9], CLEAN.splitlines())),
     "title": "Sales\n\n" + CLEAN,
     "title with a comma": "Sales, 2024\n" + CLEAN.replace(",", ";"),
     "padded title": "Sales,,,\nExported,2024-05-06,,\n,,,\n" + CLEAN,
@@ -72,12 +76,17 @@ AMBIGUOUS = [
     (CLEAN.replace("12,,", "12,unknown,"), "missing", ["unknown"]),
     ("one,two,three\n" + CLEAN, "skip_rows", 1),
     (CLEAN + "Total,,3.5,\n\n", "total_row", True),
+    (CLEAN + "Total,,3.5,\n\nSource: the census\n", "footer_rows", 2),
+    (CLEAN + "Total,,3.5,\nMean,,1.75,\n", "footer_rows", 2),
+    (CLEAN + "\nSource: the census,,,\nMade in 2024,,,\n", "footer_rows", 2),
+    (CLEAN + "(3 rows)\n", "footer_rows", 1),
+    (CLEAN + "End\nby a, b, c, d, e and f\n", "footer_rows", 2),
 ]
 
 
 @pytest.mark.parametrize(("text", "name", "value"), AMBIGUOUS)
 def test_an_ambiguous_file_names_the_option_that_settles_it(read, text, name, value):
-    with pytest.raises(DataError, match=name):
+    with pytest.raises(DataError, match=f"{name}={value}" if name == "footer_rows" else name):
         read(text)
     assert_frame_equal(read(text, **{name: value}), TABLE)
 
@@ -181,16 +190,87 @@ def test_compressed(tmp_path):
     assert_frame_equal(scan(tmp_path / "t.csv.gz").collect(), TABLE)
 
 
+IRIS = "5.1,3.5,setosa\n4.9,3.0,setosa\n7.0,3.2,versicolor\n6.3,3.3,virginica\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        (IRIS, (5.1, 3.5, "setosa")),
+        ("\ufeff6,148,1\n1,85,0\n8,183,1\n", (6, 148, 1)),
+        ("39, Private, <=50K\n50, State, >50K\n", (39, "Private", "<=50K")),
+        ("p,x,x\ne,x,s\np,b,x\n", ("p", "x", "x")),
+    ],
+)
+def test_a_file_with_no_header(read, text, first):
+    with pytest.raises(DataError, match=r"no header.*header=False"):
+        read(text)
+    table = read(text, header=False)
+    assert table.columns == ["column_1", "column_2", "column_3"]
+    assert (table.row(0), table.height) == (first, text.count("\n"))
+
+
+@pytest.mark.parametrize("names", ["land,2019,2024", "y,0,1", "y,400.5,depth"])
+def test_numbers_that_are_names(read, names):
+    assert read(f"{names}\na,1,0\nb,0,1\n").columns == names.split(",")
+
+
+def test_names_that_look_like_data(read):
+    assert read(IRIS, header=True).columns == ["5.1", "3.5", "setosa"]
+
+
+def test_two_header_lines(read):
+    text = "length,width,kind\n\ncm,mm,\n" + IRIS
+    with pytest.raises(DataError, match=r"Line 3 .* second header line.*header_rows=2"):
+        read(text)
+    assert_frame_equal(read(text, header_rows=2), read("length,width,kind\n" + IRIS))
+
+
+def test_a_footer_can_be_data(read):
+    assert read("name,x,y\nAl,1,2\nBo Li,,\n", footer_rows=0)["name"].to_list() == ["Al", "Bo Li"]
+    assert read("id,x,y\na,1,2\nb,,\n").rows() == [("a", 1, 2), ("b", None, None)]
+
+
+def test_an_empty_record_is_a_row_and_a_blank_line_is_not(read):
+    table = read('x,y\n,\n\n1,"a\n\nb"\n,\n \n2,c\n')
+    assert table.rows() == [(None, None), (1, "a\n\nb"), (None, None), (2, "c")]
+
+
+def test_a_stray_leading_zero_does_not_make_amounts_codes(read):
+    amounts = [number / 8 for number in range(1, 200)]
+    assert read("\n".join(map(str, ["x", *amounts, "00"])))["x"].to_list() == [*amounts, 0]
+    assert read("icd\n038\n250.01\n008\n")["icd"].to_list() == ["038", "250.01", "008"]
+
+
+def test_only_a_column_that_is_used_is_refused(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("share,day,x,y\n12%,01/02/2024,1,a\n15%,03/04/2024,2,b\n")
+    assert pe.fit(path, "y", exclude="share", prune="none").features == ["x"]
+    assert pe.rank_features(path, "y", features="x").collect()["feature"].to_list() == ["x"]
+    with pytest.raises(DataError, match=r"^Column 'share'.*'12%'.*exclude \(--exclude\)\.$"):
+        pe.fit(path, "y")
+    with pytest.raises(DataError, match=r"'day'.*date_format"):
+        pe.fit(path, "y", features="day")
+
+
 def test_headers(read):
     assert read("a,b\n").shape == (0, 2)
-    assert read(",a\n0,x\n").columns == ["column_1", "a"]
+    assert read(",a\nFiat,x\n").columns == ["column_1", "a"]
     with pytest.raises(DataError, match="repeats 'a'"):
         read("a,a\n1,2\n")
     with pytest.raises(DataError, match="no header"):
         read("\n\n")
 
 
-@pytest.mark.parametrize("options", [{"separator": ";;"}, {"encoding": "x"}, {"skip_rows": -1}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"separator": ";;"},
+        {"encoding": "x"},
+        {"skip_rows": -1},
+        {"header": False, "header_rows": 2},
+    ],
+)
 def test_bad_options(options):
     with pytest.raises(OptionError):
         Csv("t.csv", **options)

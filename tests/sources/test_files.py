@@ -1,15 +1,18 @@
 """Frames, Arrow streams, files, globs and folders all become the same table."""
 
 import datetime as dt
+import sys
 
+import deltalake
 import duckdb
 import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+import plentropy as pe
 from plentropy.errors import DataError
-from plentropy.io.sources import Csv, files, hive_columns, scan
+from plentropy.io.sources import Csv, files, scan
 
 TABLE = pl.DataFrame({"x": [1.5, None], "c": ["a", "007"], "day": [dt.date(2024, 1, 2), None]})
 WRITERS = {"parquet": "parquet", "csv": "csv", "feather": "ipc", "ndjson": "ndjson"}
@@ -26,7 +29,7 @@ def test_arrow_streams_can_be_read_twice():
     for data in (arrow, arrow.to_reader(), duckdb.from_arrow(arrow)):
         assert_frame_equal(scan(data).collect(), TABLE)
         assert_frame_equal(scan(data).collect(), TABLE)
-        assert (files(data), hive_columns(data)) == (None, [])
+        assert files(data) is None
 
 
 def test_a_pandas_index_is_not_a_column():
@@ -54,7 +57,6 @@ def test_partitioned_folders(tmp_path, suffix, pattern):
     expected = pl.concat([TABLE, TABLE]).with_columns(month=pl.Series([1, 1, 2, 2]), shop=shops)
     assert_frame_equal(scan(folder / pattern).collect(), expected)
     assert files(folder / pattern) == paths
-    assert hive_columns(folder / pattern) == ["month", "shop"]
 
 
 def test_partitions_take_a_trees_types_and_unquote_values(tmp_path):
@@ -97,6 +99,106 @@ def test_empty_and_corrupt_files_are_named(tmp_path, suffix, content):
     (tmp_path / f"bad.{suffix}").write_bytes(content)
     with pytest.raises(DataError, match=f"bad.{suffix}"):
         scan(tmp_path / f"bad.{suffix}")
+
+
+def test_folders_whose_names_read_as_one_number_stay_apart(tmp_path):
+    for name in ("v=1.1", "v=1.10"):
+        write(tmp_path / name / "0.parquet", TABLE.head(1))
+    assert scan(tmp_path).collect()["v"].to_list() == ["1.1", "1.10"]
+
+
+@pytest.mark.parametrize("link", ["latest", "a/latest", "k=3/again.parquet"])
+def test_a_link_does_not_count_rows_twice(tmp_path, link):
+    paths = [write(tmp_path / day / "0.parquet") for day in ("k=1", "k=2")]
+    (tmp_path / link).parent.mkdir(exist_ok=True)
+    (tmp_path / link).symlink_to(paths[1] if link.endswith("parquet") else paths[1].parent)
+    for clutter in (".DS_Store", "Thumbs.db", "desktop.ini", "~$book.xlsx"):
+        (tmp_path / clutter).touch()
+    assert files(tmp_path) == paths
+    assert scan(tmp_path).collect()["k"].to_list() == [1, 1, 2, 2]
+    assert scan(tmp_path / link).collect().height == 2
+
+
+def test_other_suffixes_are_read_or_named(tmp_path):
+    for name in ("t.data", "t.arff", "t.export"):
+        TABLE.write_csv(tmp_path / name)
+    TABLE.write_parquet(tmp_path / "part-0")
+    TABLE.write_parquet(tmp_path / "t.csv")
+    for data in (tmp_path / "t.data", tmp_path / "part-0", Csv(tmp_path / "t.export")):
+        assert_frame_equal(scan(data).collect(), TABLE)
+    causes = {"t.arff": "Save ARFF as CSV", "t.export": "delimited text", "t.csv": "it is Parquet"}
+    for name, cause in causes.items():
+        with pytest.raises(DataError, match=cause):
+            scan(tmp_path / name)
+
+
+@pytest.mark.parametrize("odd", ["INTERVAL 3 DAY", "{'t': INTERVAL 3 DAY}", "1::VARIANT"])
+def test_a_column_that_polars_cannot_read_spares_the_rest(tmp_path, capfd, odd):
+    path = tmp_path / "t.parquet"
+    duckdb.sql(f"SELECT {odd} AS odd, range AS x, range > 2 AS y FROM range(6)").to_parquet(
+        str(path)
+    )
+    tree = pe.fit(path, "y", prune="none")
+    assert (tree.features, "odd" in tree.summary()) == (["x"], True)
+    assert pe.score(tree, path, tmp_path / "out.parquet", keep="x").rows == 6
+    if "INTERVAL" in odd:
+        with pytest.raises(DataError, match=r"'odd' cannot be read.*INTERVAL"):
+            scan(path).collect()
+        with pytest.raises(pe.ColumnError, match=r"Cannot copy 'odd'.*keep="):
+            pe.score(tree, path, tmp_path / "out.parquet")
+    assert capfd.readouterr().err == ""
+
+
+@pytest.fixture
+def delta(tmp_path):
+    """A table that was overwritten, and then lost a row."""
+    folder, layout = tmp_path / "lake" / "t", {"delta_write_options": {"partition_by": "k"}}
+    pl.DataFrame({"k": [1, 2], "x": [8, 9]}).write_delta(folder, **layout)
+    pl.DataFrame({"k": [1, 1, 2], "x": [1, 2, 3]}).write_delta(folder, mode="overwrite", **layout)
+    deltalake.DeltaTable(folder).delete("x = 2")
+    return folder
+
+
+def test_a_delta_table_has_only_its_live_rows(delta):
+    assert sorted(scan(delta).collect().rows()) == [(1, 1), (2, 3)]
+    assert scan(pe.Where(delta, "k = 2")).collect().rows() == [(2, 3)]
+    assert pe.fit(delta, "x", task="regression").nodes["rows"][0] == 2
+    for inner in (delta.parent, delta / "k=1", delta / "**" / "*.parquet"):
+        with pytest.raises(DataError, match="a Delta table"):
+            scan(inner)
+
+
+@pytest.mark.parametrize(
+    ("log", "way"), [("metadata/v1.metadata.json", "scan_iceberg"), (".hoodie/1.commit", "Hudi's")]
+)
+@pytest.mark.parametrize("part", ["", "data", "data/*.parquet"])
+def test_other_table_formats_are_refused(tmp_path, log, way, part):
+    write(tmp_path / "data" / "0.parquet")
+    (tmp_path / log).parent.mkdir()
+    (tmp_path / log).write_text("{}")
+    with pytest.raises(DataError, match=f"deleted rows.*{way}"):
+        scan(tmp_path / part)
+
+
+def test_a_missing_extra_is_named(delta, tmp_path, monkeypatch):
+    TABLE.write_excel(tmp_path / "t.xlsx")
+    for library, extra, path in [("deltalake", "delta", delta), ("fastexcel", "excel", "t.xlsx")]:
+        monkeypatch.setitem(sys.modules, library, None)
+        with pytest.raises(ImportError, match=f"'{extra}' extra"):
+            scan(tmp_path / path)
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_where_chooses_rows_of_any_file(tmp_path, suffix):
+    path = write(tmp_path / f"t.{suffix}")
+    for condition in ("x > 1", "day >= '2024-01-01' -- this year", "c IN ('a', 'b')"):
+        assert_frame_equal(scan(pe.Where(path, condition)).collect(), TABLE.head(1))
+    assert scan(pe.Where(pe.Where(path, "x > 1 OR c = '007'"), "x IS NULL")).collect().height == 1
+    with pytest.raises(pe.ColumnError, match="did you mean 'day'"):
+        scan(pe.Where(path, "dai > 1"))
+    for condition in ("x >", "x", "true) UNION (SELECT 1"):
+        with pytest.raises(pe.OptionError, match="Cannot choose rows"):
+            scan(pe.Where(path, condition))
 
 
 def test_absent_data(tmp_path):

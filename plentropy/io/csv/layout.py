@@ -2,221 +2,189 @@
 
 from __future__ import annotations
 
-import codecs
-import csv
-import gzip
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from itertools import islice
-from pathlib import Path
-from typing import NamedTuple, TextIO
+from collections.abc import Iterator
+from itertools import islice, takewhile
 
 import polars as pl
 
-from plentropy.errors import DataError, listing
-from plentropy.io.csv.options import Csv, option
+from plentropy.errors import DataError, first_line
+from plentropy.io.csv.header import SNIFFED_LINES, Layout, sniff
+from plentropy.io.csv.records import Record, TextFile
+from plentropy.io.request import Request
 
-SEPARATORS = ",;\t|"
-SNIFFED_LINES = 200
 TOTAL = r"^\s*(?i:(?:grand )?totals?|合计|总计):?\s*$"
-LONGEST_FIELD = 2**31 - 1
+NOTE = r"\S[\s:：]+\S"
+"""Words, unlike an identifier whose other fields are missing."""
+LONGEST_FOOTER = 10
+
+_ROW = pl.col("row")
+_FIELDS = pl.exclude("row")
+_IS_EMPTY = _FIELDS.str.strip_chars().fill_null("") == ""
+_IS_BLANK = pl.all_horizontal(_IS_EMPTY)
 
 
-class Record(NamedTuple):
-    line: int
-    """How many lines come before it."""
-    fields: list[str]
-
-
-class Layout(NamedTuple):
-    separator: str
-    line_end: str
-    header: Record
-    padded: bool
-    """Spaces follow the separators, as in `a, b, c`."""
-    all_quoted: bool
-    """Every field is quoted, so `""` is how a missing value is written."""
-
-
-def scan_text(path: Path, options: Csv) -> pl.LazyFrame:
-    """Every column as String, without titles, blank rows or unnamed empty columns."""
-    with _opened(path, options) as stream:
+def scan_text(file: TextFile, request: Request) -> pl.LazyFrame:
+    """Every column as String, without titles, footers, blank lines or unnamed empty columns."""
+    options = file.options
+    with file.opened() as stream:
         lines = list(islice(stream, (options.skip_rows or 0) + SNIFFED_LINES))
-        layout = sniff(lines, path, options)
+        layout = sniff(lines, file)
         # Polars scans UTF-8 only, so another encoding is converted in memory.
-        source = path if _is_utf8(options) else ("".join(lines) + stream.read()).encode()
-    names = _column_names(layout.header, path)
+        content = file.content if file.is_utf8 else ("".join(lines) + stream.read()).encode()
+    cuts_long_rows = options.ragged or bool(options.footer_rows)
     text = pl.scan_csv(
-        source,
+        file.path if content is None else content,
         has_header=False,
-        schema=dict.fromkeys(map(str, range(len(names))), pl.String),
+        schema=dict.fromkeys(map(str, range(len(layout.names))), pl.String),
         separator=layout.separator,
         eol_char=layout.line_end,
         quote_char='"' if options.quoted else None,
-        skip_lines=layout.header.line,
-        skip_rows_after_header=1,
-        truncate_ragged_lines=options.ragged,
+        skip_lines=layout.start,
+        skip_rows_after_header=int(options.header is not False),
+        truncate_ragged_lines=cuts_long_rows,
         missing_columns="insert",
-        extra_columns="ignore" if options.ragged else "raise",
+        extra_columns="ignore" if cuts_long_rows else "raise",
         glob=False,
     )
     if layout.padded:
         text = text.select(pl.all().str.strip_chars())
     if layout.padded or layout.all_quoted:
         text = text.select(pl.all().replace("", None))
-    text = _checked(text, layout, path, options)
-    return text.rename({place: names[int(place)] for place in text.collect_schema()})
+    text = _data_rows(text, layout, file)
+    text = text.drop(_spare_columns(text, layout, file, request))
+    return text.rename({place: layout.names[int(place)] for place in text.collect_schema()})
 
 
-def sniff(lines: list[str], path: Path, options: Csv) -> Layout:
-    """Find the separator that gives the most rows of one width, and the header under any title."""
-    if any("\0" in line for line in lines[:2]):
-        raise _not_text(path, options)
-    readings = {
-        separator: list(_records(lines, separator, options, start=options.skip_rows or 0))
-        for separator in options.separator or SEPARATORS
-    }
-    shapes = {
-        separator: Counter(len(fields) for _, fields in reversed(records)).most_common(1)[0]
-        for separator, records in readings.items()
-        if records
-    }
-    if not shapes:
-        below = f" below line {options.skip_rows}" if options.skip_rows else ""
-        raise DataError(f"{str(path)!r} is empty{below}: it has no header row.")
-    support = {separator: rows * (width > 1) for separator, (width, rows) in shapes.items()}
-    separator, *rivals = [each for each in support if support[each] == max(support.values())]
-    if rivals and support[separator]:
-        raise DataError(
-            f"The fields of {str(path)!r} may be separated by any of "
-            f"{listing([separator, *rivals])}. Say which: {option('separator', rivals[0])}."
-        )
-    records = readings[separator]
-    given = options.skip_rows is not None
-    header = records[0] if given else _header(records, shapes[separator][0], path)
-    line, fields = lines[header.line], header.fields
-    return Layout(
-        separator,
-        "\r" if line.endswith("\r") else "\n",
-        header,
-        padded=len(fields) > 1 and all(field.startswith(" ") for field in fields[1:]),
-        all_quoted=options.quoted and line.startswith('"') and line.count('"') >= 2 * len(fields),
-    )
-
-
-def _header(records: list[Record], width: int, path: Path) -> Record:
-    def is_title(fields: list[str]) -> bool:
-        filled = sum(bool(field.strip()) for field in fields)
-        is_index_corner = width == len(fields) == 2 and not fields[0]
-        return 2 * filled <= width and not is_index_corner
-
-    header = next((record for record in records if not is_title(record.fields)), records[0])
-    numbers = [field for field in header.fields if re.fullmatch(r"\s*-?\d[\d.,]*\s*", field)]
-    if numbers and header is not records[0]:
-        raise DataError(
-            f"Cannot tell which line of {str(path)!r} is the header: line {records[0].line + 1} "
-            f"names too few columns, and line {header.line + 1} holds numbers. Give the number of "
-            f"lines above it: {option('skip_rows', header.line)}."
-        )
-    return header
-
-
-def _column_names(header: Record, path: Path) -> list[str]:
-    names = [field.strip() or f"column_{place}" for place, field in enumerate(header.fields, 1)]
-    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
-        raise DataError(
-            f"The header of {str(path)!r} (line {header.line + 1}) repeats {listing(repeated)}. "
-            f"Give each column its own name or, if the header is further down, give the number of "
-            f"lines above it: {option('skip_rows', header.line + 1)}."
-        )
-    return names
-
-
-def _checked(text: pl.LazyFrame, layout: Layout, path: Path, options: Csv) -> pl.LazyFrame:
+def _data_rows(text: pl.LazyFrame, layout: Layout, file: TextFile) -> pl.LazyFrame:
     """Read the file through once, so that its faults show now and with their line."""
-    fields = layout.header.fields
-    unnamed = [str(place) for place, field in enumerate(fields) if not field.strip()]
-    is_blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
-    is_total = pl.first().str.contains(TOTAL).fill_null(False)
+    options, width = file.options, len(layout.names)
+    numbered = text.with_row_index("row")
+    first, last = pl.col("0"), pl.col(str(width - 1))
+    is_total = first.str.contains(TOTAL)
+    is_note = first.str.contains(NOTE) & (pl.sum_horizontal(_IS_EMPTY) == width - 1) & (width > 2)
+    name = layout.header.fields[0].strip()
+    starts_as_header = first.fill_null("").str.strip_chars("\ufeff ") == name
     try:
-        found = text.select(
-            pl.col(unnamed).count(),
-            blank=is_blank.any(),
+        found = numbered.select(
+            rows=pl.len(),
+            first_blank=pl.when(_IS_BLANK).then(_ROW).min(),
+            last_filled=pl.when(~_IS_BLANK).then(_ROW).max(),
+            last_full=pl.when(~_IS_BLANK & ~is_note.fill_null(False)).then(_ROW).max(),
+            total=pl.when(is_total.sum() == 1).then(pl.when(is_total).then(_ROW).max()),
             # Polars fills a short row with nulls and says nothing.
-            short=(pl.last().is_null() & ~is_blank).any(),
-            totals=is_total.sum(),
-            ends_in_total=is_total.filter(~is_blank).last(),
+            short=(last.is_null() & ~_IS_BLANK).any(),
+            repeats_header=starts_as_header.any(),
         ).collect()
     except pl.exceptions.PolarsError as error:
-        _refuse_ragged_rows(layout, path, options)
+        _refuse_ragged_rows(layout, file, None)
         raise DataError(
-            f"Cannot read {str(path)!r} as CSV: {str(error).splitlines()[0]}. A quote may be left "
-            f"open. If quotes are ordinary characters in it, say so: {option('quoted', False)}."
+            f"Cannot read {file} as CSV: {first_line(error)}. A quote may be left open. If "
+            f"quotes are ordinary characters in it, say so: {file.option('quoted', False)}."
         ) from error
-    if found["short"][0]:
-        _refuse_ragged_rows(layout, path, options)
-    if found["ends_in_total"][0] and found["totals"][0] == 1:
-        if options.total_row is None:
-            raise DataError(
-                f"The last row of {str(path)!r} looks like a spreadsheet's totals. To drop it: "
-                f"{option('total_row', True)}. To keep it as data: {option('total_row', False)}."
-            )
-        text = text.filter(~is_total) if options.total_row else text
+    facts = found.row(0, named=True)
+    filled = numbered.filter(~_IS_BLANK).select(_ROW)
+    end = _end_of_data(filled, facts, file)
+    if facts["short"] or options.footer_rows:
+        _refuse_ragged_rows(layout, file, end)
     # With one column, a blank line is how a missing value is written.
-    if found["blank"][0] and len(fields) > 1:
-        text = text.filter(~is_blank)
-    return text.drop(place for place in unnamed if not found[place][0])
+    if width == 1 and end > (facts["last_filled"] or 0):
+        return text
+    kept = [_ROW.lt(end)] if end < facts["rows"] else []
+    # Files that were joined end to end repeat their header.
+    if facts["repeats_header"] and options.header is None and width > 1:
+        later = list(enumerate(layout.header.fields))[1:]
+        same = (pl.col(str(n)).fill_null("").str.strip_chars() == f.strip() for n, f in later)
+        kept.append(~pl.all_horizontal(starts_as_header, *same))
+    if width > 1 and facts["first_blank"] is not None and facts["first_blank"] < end:
+        kept.append(~_ROW.is_in(_blank_lines(layout, file)))
+    return numbered.filter(kept).drop("row") if kept else text
 
 
-def _refuse_ragged_rows(layout: Layout, path: Path, options: Csv) -> None:
-    width = len(layout.header.fields)
-    with _opened(path, options) as stream:
-        for line, fields in _records(stream, layout.separator, options, start=layout.header.line):
-            if len(fields) != width and not options.ragged:
-                raise DataError(
-                    f"{str(path)!r} has ragged rows: line {line + 1} has {len(fields)} field(s) "
-                    f"and the header (line {layout.header.line + 1}) has {width}. Mend the line, "
-                    f"or fill short rows and cut long ones: {option('ragged', True)}. If the "
-                    f"header is on another line, use skip_rows (--skip-rows)."
-                )
+def _end_of_data(filled: pl.LazyFrame, facts: dict[str, int | None], file: TextFile) -> int:
+    """The number of rows up to the last that holds data. A footer must be declared."""
+    options, last, total = file.options, facts["last_filled"], facts["total"]
+    if last is None:
+        return 0
+    footer = options.footer_rows
+    if footer is None and (total is not None or facts["last_full"] != last):
+        ending = filled.tail(LONGEST_FOOTER).collect().to_series().to_list()
+        notes = [row for row in ending if row > (facts["last_full"] or 0)]
+        has_total = total in ending and options.total_row is not False
+        footer = len([row for row in ending if row in notes or (has_total and row >= total)])
+        is_total_alone = has_total and footer == 1
+        if is_total_alone and options.total_row is None:
+            raise DataError(
+                f"The last row of {file} looks like a spreadsheet's totals. To drop it: "
+                f"{file.option('total_row', True)}. To keep it as data: "
+                f"{file.option('total_row', False)}."
+            )
+        if footer and not is_total_alone:
+            raise DataError(
+                f"{file} seems to end in {footer} row(s) of totals or notes. To drop them: "
+                f"{file.option('footer_rows', footer)}. To keep them as data: "
+                f"{file.option('footer_rows', 0)}."
+            )
+    if not footer:
+        return last + 1
+    ending = filled.tail(footer + 1).collect().to_series().to_list()
+    return ending[0] + 1 if len(ending) > footer else 0
 
 
-def _records(lines: Iterable[str], separator: str, options: Csv, *, start: int) -> Iterator[Record]:
-    """The rows that are not blank."""
-    reader = csv.reader(
-        islice(lines, start, None),
-        delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if options.quoted else csv.QUOTE_NONE,
+def _rows(layout: Layout, file: TextFile) -> Iterator[Record]:
+    with file.opened() as stream:
+        records = file.records(stream, layout.separator, start=layout.start)
+        yield from islice(records, file.options.header is not False, None)
+
+
+def _blank_lines(layout: Layout, file: TextFile) -> list[int]:
+    """Polars reads these as it reads `,,`, which is a record whose values are all missing."""
+    rows = enumerate(_rows(layout, file))
+    return [place for place, row in rows if len(row.fields) <= 1 and row.is_blank]
+
+
+def _refuse_ragged_rows(layout: Layout, file: TextFile, end: int | None) -> None:
+    if file.options.ragged:
+        return
+    width = len(layout.names)
+    rows = (row for row in islice(_rows(layout, file), end) if not row.is_blank)
+    place, ragged = next((p for p in enumerate(rows) if len(p[1].fields) != width), (0, None))
+    if ragged is None:
+        return
+    rest = list(islice(rows, LONGEST_FOOTER))
+    if place and len(rest) < LONGEST_FOOTER and all(len(row.fields) != width for row in rest):
+        footer = 1 + len(rest) + (file.options.footer_rows or 0)
+        other_way = f"If a footer starts there, drop it: {file.option('footer_rows', footer)}"
+    else:
+        other_way = "If the header is on another line, use skip_rows (--skip-rows)"
+    raise DataError(
+        f"{file} has ragged rows: line {ragged.line + 1} has {len(ragged.fields)} field(s) and "
+        f"line {layout.header.line + 1} has {width}. {other_way}. Otherwise mend the line, or "
+        f"fill short rows and cut long ones: {file.option('ragged', True)}."
     )
-    line = start
-    for fields in reader:
-        if any(map(str.strip, fields)):
-            yield Record(line, fields)
-        line = start + reader.line_num
 
 
-@contextmanager
-def _opened(path: Path, options: Csv) -> Iterator[TextIO]:
-    encoding = "utf-8-sig" if _is_utf8(options) else options.encoding
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    usual_limit = csv.field_size_limit(LONGEST_FIELD)
-    try:
-        with opener(path, "rt", encoding=encoding, newline="") as stream:
-            yield stream
-    except UnicodeError as error:
-        raise _not_text(path, options) from error
-    finally:
-        csv.field_size_limit(usual_limit)
-
-
-def _is_utf8(options: Csv) -> bool:
-    return codecs.lookup(options.encoding).name in ("utf-8", "utf-8-sig")
-
-
-def _not_text(path: Path, options: Csv) -> DataError:
-    return DataError(
-        f"{str(path)!r} is not {options.encoding} text. Name its encoding, such as 'gbk', "
-        f"'cp1252' or 'utf-16': {option('encoding', 'gbk')}."
+def _spare_columns(
+    text: pl.LazyFrame, layout: Layout, file: TextFile, request: Request
+) -> list[str]:
+    """The unnamed columns that are empty, or that lead and hold row numbers."""
+    unnamed = [place for place, field in enumerate(layout.header.fields) if not field.strip()]
+    if not unnamed:
+        return []
+    columns = pl.col(map(str, unnamed))
+    is_empty, is_whole = (
+        pl.concat([text.select(each) for each in (columns.count() == 0, _all_whole(columns))])
+        .collect()
+        .rows()
     )
+    leading = list(takewhile(lambda place: place in unnamed, range(len(layout.names) - 1)))
+    numbering = leading if file.options.header is not False else []
+    return [
+        str(place)
+        for place, empty, whole in zip(unnamed, is_empty, is_whole, strict=True)
+        if empty
+        or (whole and place in numbering and request.drops_row_numbers(layout.names[place]))
+    ]
+
+
+def _all_whole(columns: pl.Expr) -> pl.Expr:
+    return columns.str.contains("^(?:0|[1-9][0-9]*)$").all()

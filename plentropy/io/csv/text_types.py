@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import polars as pl
 
 from plentropy._core.columns import column, is_category, is_timestamp, names_of
-from plentropy.errors import DataError
 from plentropy.io.csv import dates
-from plentropy.io.csv.options import Csv, option
+from plentropy.io.csv.copies import lossless_casts
+from plentropy.io.csv.options import Csv, spelled
+from plentropy.io.csv.tallies import tallies
+from plentropy.io.deferred import refusal
+from plentropy.io.request import COPY, Request
 
 NO_VALUE = ["", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NULL", "null", "None", "\\N", "?", "-"]
 NO_VALUE += ["NaN", "nan", "NaT"]
@@ -23,39 +26,47 @@ _DRESSED_NUMBER = rf"^{_SIGN}[0-9]+(?:[.,][0-9]+|[\s'’][0-9]{{3}})*{_SIGN}$"
 NEARLY_ALL = 0.9
 FEW_WORDS = 5
 DECIMAL_DIGITS = 38
-BATCH_CELLS = 500_000
+
+Typing = Callable[[pl.LazyFrame], pl.LazyFrame]
 
 
-class _UnsettledError(DataError):
-    """The text alone does not settle a column's type."""
+class _UnsettledError(Exception):
+    """The text alone does not settle a column's values."""
+
+    def __init__(self, likely: pl.DataType, message: str) -> None:
+        super().__init__(message)
+        self.likely = likely
 
 
-def typed(
-    frame: pl.LazyFrame,
-    names: Iterable[str],
-    options: Csv,
-    dtypes: Mapping[str, pl.DataType] | None,
-) -> pl.LazyFrame:
-    """Type the named String columns.
+def typing_of(frame: pl.LazyFrame, names: Iterable[str], options: Csv, request: Request) -> Typing:
+    """Decide the types of the named String columns, for `frame` or any part of it.
 
-    With `dtypes`, the caller reads those columns and only carries the others along, so an
-    unsettled one among the others stays text.
+    An unsettled column stops a query that selects it. If the request does not read it, it is text.
     """
-    wanted = dtypes or {}
-    as_text = {name for name, dtype in wanted.items() if is_category(dtype) and dtype != pl.Boolean}
+    names, markers = list(names), names_of(options.missing)
+    blanking = [_without(column(name), markers) for name in names] if markers else []
+    frame = frame.with_columns(blanking)
+    as_text = {n for n, d in (request.dtypes or {}).items() if is_category(d) and d != pl.Boolean}
     as_text.update(names_of(options.text))
-    names = list(names)
-    if markers := names_of(options.missing):
-        frame = frame.with_columns(_without(column(name), markers) for name in names)
     names = [name for name in names if name not in as_text]
-    casts = []
-    for name, facts in zip(names, _survey(frame, names, options), strict=True):
+    read = [name for name in names if request.reads(name) or not request.copying]
+    casts = {}
+    for name, facts in zip(read, _survey(frame, read, options), strict=True):
         try:
-            casts.append(_Column(frame, name, facts, options).typed(wanted.get(name)).alias(name))
+            casts[name] = _Column(frame, name, facts, options).typed(request.dtype_of(name))
         except _UnsettledError as error:
-            if dtypes is None or name in dtypes:
-                raise DataError(f"Column {name!r} of {options.__fspath__()!r} {error}") from None
-    return frame.with_columns(casts)
+            if request.reads(name):
+                message = f"Column {name!r} of {options.__fspath__()!r} {error}"
+                if request.dtypes is None:
+                    message += " If it is not needed, leave it out with exclude (--exclude)."
+                casts[name] = refusal(column(name), request.dtype_of(name) or error.likely, message)
+    if request.copying:
+        copied = [name for name in names if request.dtype_of(name) is None]
+        exact = lossless_casts(frame, copied) if request.copying == "values" else {}
+        for name in copied:
+            casts[COPY + name if name in casts else name] = exact.get(name, column(name))
+    typed = [cast.alias(name) for name, cast in casts.items()]
+    return lambda rows: rows.with_columns(blanking).with_columns(typed)
 
 
 def _without(text: pl.Expr, markers: list[str]) -> pl.Expr:
@@ -77,10 +88,8 @@ def _numeral(value: pl.Expr, decimal_comma: bool | None) -> pl.Expr:
     return value.str.replace_many({",": ".", ".": ","}) if decimal_comma else value
 
 
-def _survey(frame: pl.LazyFrame, names: list[str], options: Csv) -> list[dict[str, Any]]:
-    """Count, in one streaming pass, the values of each column that fit each type."""
-    if not names:
-        return []
+def _survey(frame: pl.LazyFrame, names: list[str], options: Csv) -> list[dict[str, int]]:
+    """Count the values of each column that fit each type."""
     value, numeral, number, word = map(pl.col, ("value", "numeral", "number", "word"))
     digits = pl.when(number.is_not_null()).then(numeral)
     facts = {
@@ -100,47 +109,29 @@ def _survey(frame: pl.LazyFrame, names: list[str], options: Csv) -> list[dict[st
     if options.date_format:
         dtype = pl.Datetime() if dates.has_clock(options.date_format) else pl.Date()
         facts["formatted"] = dates.parsed(value, options.date_format, dtype).count()
-
-    def survey_batch(batch: pl.DataFrame) -> pl.DataFrame:
-        # Stacking the columns keeps the query the same size however wide the file is.
-        return (
-            batch.lazy()
-            .unpivot(variable_name="place")
-            .with_columns(pl.col("place").cast(pl.Enum(batch.columns)), value=_value(value))
-            .with_columns(numeral=_numeral(value, options.decimal_comma))
-            .with_columns(number=numeral.cast(pl.Float64, strict=False))
-            .with_columns(word=pl.when(number.is_null()).then(value))
-            .group_by("place")
-            .agg(**{name: fact.cast(pl.Int64) for name, fact in facts.items()})
-            .collect()
-        )
-
-    # Stacking a whole file would buffer it.
-    text = frame.select(column(name).alias(str(place)) for place, name in enumerate(names))
-    batches = text.collect_batches(chunk_size=max(1, BATCH_CELLS // len(names)))
-    surveys = list(map(survey_batch, batches)) or [survey_batch(text.clear().collect())]
+    steps = [
+        _value(pl.col("text")).alias("value"),
+        _numeral(value, options.decimal_comma).alias("numeral"),
+        numeral.cast(pl.Float64, strict=False).alias("number"),
+        pl.when(number.is_null()).then(value).alias("word"),
+    ]
     largest = ("distinct_numbers", "distinct_words", "longest")
-    found = (
-        pl.concat(surveys)
-        .group_by("place")
-        .agg(pl.col(largest).max(), pl.exclude(largest).sum())
-        .rows_by_key("place", named=True, unique=True)
-    )
-    return [found.get(str(place), dict.fromkeys(facts, 0)) for place in range(len(names))]
+    return tallies(frame, names, facts, steps=steps, largest=largest)
 
 
 @dataclass
 class _Column:
     frame: pl.LazyFrame
     name: str
-    facts: dict[str, Any]
+    facts: dict[str, int]
     options: Csv
 
     def __post_init__(self) -> None:
         self.value = _value(column(self.name))
         self.numeral = _numeral(self.value, self.options.decimal_comma)
         self.number = self.numeral.cast(pl.Float64, strict=False)
-        self.as_text = option("text", [self.name])
+        self.option = partial(spelled, self.options)
+        self.as_text = self.option("text", [self.name])
 
     def typed(self, wanted: pl.DataType | None) -> pl.Expr:
         facts, values = self.facts, self.facts["values"]
@@ -161,7 +152,9 @@ class _Column:
     def holds_numbers(self) -> bool:
         """Numbers with a few strays are a number column to refuse, not a column of categories."""
         facts = self.facts
-        if facts["codes"]:
+        # A stray leading zero marks whole numbers as codes, but not amounts with fractions.
+        has_fractions = facts["whole"] < facts["numbers"]
+        if facts["codes"] > has_fractions * (1 - NEARLY_ALL) * facts["values"]:
             return False
         if facts["numbers"] + facts["dressed"] >= NEARLY_ALL * facts["values"]:
             return True
@@ -193,8 +186,8 @@ class _Column:
         shown = pl.Series([stray])
         if self.options.decimal_comma is None and shown.str.contains(_COMMA_NUMBER)[0]:
             advice = (
-                f"If the comma is a decimal comma, say so: {option('decimal_comma', True)}. "
-                f"If it groups thousands: {option('decimal_comma', False)}."
+                f"If the comma is a decimal comma, say so: {self.option('decimal_comma', True)}. "
+                f"If it groups thousands: {self.option('decimal_comma', False)}."
             )
         elif shown.str.contains(_DRESSED_NUMBER)[0]:
             advice = (
@@ -202,10 +195,10 @@ class _Column:
                 "(--decimal-comma, --no-decimal-comma) says how decimals and thousands are marked."
             )
         else:
-            advice = f"If that is a missing value, say so: {option('missing', [stray])}."
+            advice = f"If that is a missing value, say so: {self.option('missing', [stray])}."
         if wanted is None:
             advice += f" If the column holds categories: {self.as_text}."
-        return _UnsettledError(f"is read as numbers, but holds {stray!r}. {advice}")
+        return _UnsettledError(pl.Float64(), f"is read as numbers, but holds {stray!r}. {advice}")
 
     def as_moment(self, wanted: pl.DataType | None) -> pl.Expr:
         """Parse with the one format that fits every value."""
@@ -230,14 +223,17 @@ class _Column:
         if None not in strays:
             stray = strays[0] if strays else self.misfit(pl.lit(None))
             raise _UnsettledError(
+                pl.Date(),
                 f"is read as dates, but holds {stray!r}. Write all dates one way and give its "
-                f"format: {option('date_format', (formats or ['%d/%m/%Y'])[0])}. If that is a "
-                f"missing value: {option('missing', [stray or ''])}. For text: {self.as_text}."
+                f"format: {self.option('date_format', (formats or ['%d/%m/%Y'])[0])}. If that is a "
+                f"missing value: {self.option('missing', [stray or ''])}. "
+                f"For text: {self.as_text}.",
             )
         if strays.count(None) > 1:
             raise _UnsettledError(
+                pl.Date(),
                 f"holds dates such as {example!r}, which may be day first or month first. Say "
-                f"which: {option('date_format', formats[0])} (or {formats[1]!r})."
+                f"which: {self.option('date_format', formats[0])} (or {formats[1]!r}).",
             )
         reading = readings[strays.index(None)]
         if isinstance(wanted, pl.Datetime) and bool(wanted.time_zone) == bool(zoned):

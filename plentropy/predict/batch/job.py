@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +13,12 @@ import polars as pl
 from plentropy._core.columns import column
 from plentropy._core.roles import class_names
 from plentropy.errors import ColumnError, listing, require_columns
+from plentropy.io.outputs import SCORES_MARK
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import require_classes
 from plentropy.predict import answers
 from plentropy.predict.batch.destination import sink
-from plentropy.predict.batch.summary import FeedCounts, counts_of
-from plentropy.predict.routes import routes_of
+from plentropy.predict.batch.feed import Feed, FeedCounts
 
 ENGINES = ("polars", "duckdb")
 
@@ -51,11 +51,21 @@ class Job:
     def require_room(self, kept: list[str], schema: pl.Schema) -> None:
         """Refuse, before any work, to keep a column that is absent or has an output's name."""
         require_columns(kept, schema)
+        if unreadable := [name for name in kept if schema[name] == pl.Object]:
+            raise ColumnError(
+                f"Cannot copy {listing(unreadable)}, whose values have no type that Polars reads. "
+                "Convert that to numbers or text, or name the other columns with keep= (--keep)."
+            )
         if clashes := [name for name in self._added if name in kept]:
             raise ColumnError(
                 f"The data already has {listing(clashes)}, which the output would overwrite. "
                 "Rename it, or leave it out with keep= (--keep)."
             )
+
+    def columns_read(self, kept: list[str], schema: pl.Schema) -> list[pl.Expr]:
+        # With no column to read, a batch would not know its height.
+        any_one = [name for name in schema if schema[name] != pl.Object][:1]
+        return [column(name) for name in dict.fromkeys([*kept, *self.table.features]) or any_one]
 
     def write(
         self,
@@ -64,25 +74,29 @@ class Job:
         path: Path,
         suffix: str,
         advance: Callable[[int], None] = lambda rows: None,
+        marks: Mapping[str, str] | None = None,
     ) -> FeedCounts:
         """Write the `kept` columns and the answers in the format of `suffix`, and count them."""
-        schema, routes, engine = frame.collect_schema(), routes_of(self.table), self._engine
+        schema, feed, engine = frame.collect_schema(), self.feed, self._engine
         counts, lock = FeedCounts(), threading.Lock()
 
         def scored(batch: pl.DataFrame) -> pl.DataFrame:
             nodes, columns = engine(batch)
-            counted = counts_of(routes, batch, nodes)
+            counted = feed.count(batch, nodes)
             with lock:
                 counts.add(counted)
                 advance(batch.height)
             return pl.DataFrame([*map(batch.get_column, kept), *self._finished(nodes, columns)])
 
-        # With no column to read, a batch would not know its height.
-        read = list(dict.fromkeys([*kept, *self.table.features])) or schema.names()[:1]
         written = {name: schema[name] for name in kept} | self._added
-        rows = frame.select(map(column, read)).map_batches(scored, schema=written, streamable=True)
-        sink(rows, path, suffix, self.tree_id)
+        read = frame.select(self.columns_read(kept, schema))
+        rows = read.map_batches(scored, schema=written, streamable=True)
+        sink(rows, path, suffix, {SCORES_MARK: self.tree_id, **(marks or {})})
         return counts
+
+    @cached_property
+    def feed(self) -> Feed:
+        return Feed(self.table)
 
     @cached_property
     def _answers(self) -> list[answers.Answer]:

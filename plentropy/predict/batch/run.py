@@ -2,46 +2,50 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import uuid
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from plentropy._core.columns import column, names_of
+from plentropy._core.columns import names_of
 from plentropy._core.progress import progress, silent
-from plentropy.errors import DataError, OptionError, require_choice
+from plentropy.errors import BrokenFeedError, DataError, OptionError, first_few, require_choice
 from plentropy.io.cluster import map_partitions
-from plentropy.io.csv.text_types import typed
-from plentropy.io.outputs import replacing, require_apart
+from plentropy.io.outputs import (
+    SCORES_MARK,
+    flush,
+    replacing,
+    require_apart,
+    require_unmatched,
+    require_unread,
+    resolved,
+    scratch_for,
+)
 from plentropy.io.partitions import known_height
-from plentropy.io.paths import CSV, FORMATS, DataFile, find
-from plentropy.io.sources import Csv, Data, hive_columns, scan
+from plentropy.io.paths import CSV, DELTA, DUCKDB, WRITTEN_FORMATS
+from plentropy.io.request import Copying
+from plentropy.io.sources import Data, format_of, scan, scan_by_file
+from plentropy.io.stdin import STDIN
+from plentropy.io.where import unfiltered
 from plentropy.nodes.identity import tree_id
 from plentropy.nodes.schema import NodeTable
 from plentropy.predict.batch import destination
 from plentropy.predict.batch.destination import PARQUET_SUFFIX
+from plentropy.predict.batch.feed import FeedCounts
+from plentropy.predict.batch.folder import Folder, Scored, partition_folder
 from plentropy.predict.batch.job import ENGINES, Job, Outputs
-from plentropy.predict.batch.summary import FeedCounts, ScoreSummary, broken_features
+from plentropy.predict.batch.summary import ScoreSummary
 from plentropy.predict.inputs import checked
 
 if TYPE_CHECKING:
     from distributed import Client, Future
 
 Advance = Callable[[int], None]
-
-
-class Part(NamedTuple):
-    """One input file's rows, and the file that their scores go to."""
-
-    frame: pl.LazyFrame
-    kept: list[str]
-    path: Path
 
 
 def run(
@@ -53,57 +57,46 @@ def run(
     engine: str,
     keep: str | Sequence[str] | None,
     partitioned: bool,
+    replace_all: bool,
     allow_broken_feed: bool,
     client: Client | None,
     spared: Sequence[Path],
 ) -> ScoreSummary:
     """Do the work of `pe.score`. `spared` are further files that the output must not replace."""
     require_choice("engine", engine, ENGINES)
-    final = Path(output).expanduser().resolve()
-    if partitioned and not isinstance(data, str | os.PathLike):
-        raise OptionError("partitioned=True copies the layout of a folder. Give a path as data.")
+    if replace_all and not partitioned:
+        raise OptionError("replace_all=True clears a folder of scores. Add partitioned=True.")
+    final = resolved(output)
+    folder = Folder(final, _layout_of(data), replace_all=replace_all) if partitioned else None
     suffix = PARQUET_SUFFIX if partitioned else destination.file_suffix(final)
+    is_text = WRITTEN_FORMATS[suffix] == CSV
     require_apart(output, *spared, data)
-    if isinstance(data, pl.LazyFrame):
-        destination.require_unread(final)
-    frame = scan(data, dtypes=table.features)
+    copying: Copying = "text" if is_text or (keep is not None and not keep) else "values"
+    frame = scan(data, dtypes=table.features, copying=copying)
     checked(frame, table.features)
     schema = frame.collect_schema()
+    if "prediction" in schema:
+        require_unread(output, data)
     kept = schema.names() if keep is None else names_of(keep)
-    job = Job(table, tree_id(table), engine, outputs, flat=FORMATS[suffix] == CSV)
+    job = Job(table, tree_id(table), engine, outputs, flat=is_text)
     job.require_room(kept, schema)
 
-    publishing = destination.replacing_folder(final) if partitioned else replacing(output)
-    with _readable_errors(output), publishing as draft, _counting(data, frame) as advance:
-        written = 1
-        if partitioned:
-            assert isinstance(data, str | os.PathLike)
-            parts = list(_parts(data, schema, kept, draft))
-            counts, written = _write_parts(job, parts, client, advance), len(parts)
-        elif client is None:
-            counts = job.write(frame, kept, draft, suffix, advance)
-        else:
-            futures = map_partitions(client, data, frame, _write_piece, job, kept, draft.parent)
-            counts, pieces = _gathered(client, futures, advance)
-            if pieces:
-                scores = pl.scan_parquet(pieces, glob=False, hive_partitioning=False)
-                destination.sink(scores, draft, suffix, job.tree_id)
-        if not counts.rows:
-            raise DataError("The data has no rows, so there is nothing to score.")
-        broken = broken_features(table, counts, allowed=allow_broken_feed)
-    missing, unseen = dict(counts.missing.most_common()), dict(counts.unseen.most_common())
-    return ScoreSummary(
-        counts.rows, os.fspath(output), written, engine, job.tree_id, missing, unseen, broken
+    with _counting(data, frame) as advance:
+        scoring = _Scoring(job, data, kept, client, advance, allow_broken_feed)
+        if folder is None:
+            return scoring.into_file(frame, output, suffix)
+        return scoring.into_folder(folder, output, copying)
+
+
+def _layout_of(data: Data) -> str | os.PathLike[str]:
+    source = unfiltered(data)[0]
+    is_plain = format_of(source) not in (DELTA, DUCKDB)
+    if isinstance(source, str | os.PathLike) and os.fspath(source) != STDIN and is_plain:
+        return source
+    raise OptionError(
+        "partitioned=True copies the layout of a folder of plain files. Give a path to one as "
+        "data, or write one file."
     )
-
-
-@contextmanager
-def _readable_errors(output: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pl.exceptions.PolarsError) as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
-        raise DataError(f"Nothing was written to {os.fspath(output)!r}: {cause}.") from error
 
 
 @contextmanager
@@ -120,76 +113,135 @@ def _counting(data: Data, frame: pl.LazyFrame) -> Iterator[Advance]:
         yield advance
 
 
-def _parts(
-    data: str | os.PathLike[str], schema: pl.Schema, kept: list[str], draft: Path
-) -> Iterator[Part]:
-    """Pair each input file with a file under the same `key=value` folders, which it creates."""
-    found, keys = find(data), hive_columns(data)
-    texts = pl.LazyFrame([file.partition for file in found], dict.fromkeys(keys, pl.String))
-    values = typed(texts, keys, Csv(data), schema).collect()
-    files_in: Counter[Path] = Counter()
-    for number, file in enumerate(found):
-        source = dataclasses.replace(data, path=file.path) if isinstance(data, Csv) else file.path
-        frame = scan(source, dtypes=schema)
-        own = frame.collect_schema()
-        in_path = [key for key in keys if key not in own]
-        frame = frame.with_columns(
-            *(pl.lit(values[key].slice(number, 1)).first() for key in in_path),
-            *(pl.lit(None).alias(name) for name in schema if name not in own and name not in keys),
+@dataclass(frozen=True)
+class _Scoring:
+    job: Job
+    data: Data
+    kept: list[str]
+    client: Client | None
+    advance: Advance
+    allow_broken_feed: bool
+
+    def into_file(
+        self, frame: pl.LazyFrame, output: str | os.PathLike[str], suffix: str
+    ) -> ScoreSummary:
+        job, kept, client = self.job, self.kept, self.client
+        with replacing(output) as draft:
+            if client is None:
+                counts = job.write(frame, kept, draft, suffix, self.advance)
+            else:
+                counts, pieces = FeedCounts(), []
+                read = frame.select(job.columns_read(kept, frame.collect_schema()))
+                futures = map_partitions(
+                    client, self.data, read, _write_piece, job, kept, draft.parent
+                )
+                for counted, piece in self._results(futures):
+                    counts.add(counted)
+                    pieces.append(piece)
+                if pieces:
+                    scores = pl.scan_parquet(pieces, glob=False, hive_partitioning=False)
+                    destination.sink(scores, draft, suffix, {SCORES_MARK: job.tree_id})
+            broken = self._approved(counts)
+        return self._summary(counts, output, broken, files=1, earlier=0)
+
+    def into_folder(
+        self, folder: Folder, output: str | os.PathLike[str], copying: Copying
+    ) -> ScoreSummary:
+        parts, in_paths = scan_by_file(self.data, dtypes=self.job.table.features, copying=copying)
+        inputs = [file for file, _ in parts]
+        folder.earlier(inputs)
+        for partition in set(map(partition_folder, inputs)):
+            example = folder.path / partition / f"part-00000{PARQUET_SUFFIX}"
+            require_unmatched(example, _layout_of(self.data))
+        is_filtered = unfiltered(self.data)[1] is not None
+        kept = [name for name in self.kept if name not in in_paths]
+        with scratch_for(output, folder.scratch_parent()) as scratch:
+            drafts = [Scored(file, scratch / str(number)) for number, file in enumerate(inputs)]
+            tasks = [
+                (frame, kept, each.draft, folder.marks(file))
+                for (file, frame), each in zip(parts, drafts, strict=True)
+            ]
+            counts, scored = FeedCounts(), []
+            with closing(self._written(tasks)) as written:
+                for each, counted in zip(drafts, written, strict=True):
+                    counts.add(counted)
+                    # A file that a condition passes over was not scored, so it replaces nothing.
+                    scored += [each] * bool(counted.rows or not is_filtered)
+            broken = self._approved(counts)
+            earlier = folder.publish(scored, scratch)
+        return self._summary(counts, output, broken, files=len(scored), earlier=earlier)
+
+    def _written(
+        self, tasks: list[tuple[pl.LazyFrame, list[str], Path, dict[str, str]]]
+    ) -> Generator[FeedCounts, None, None]:
+        if self.client is not None:
+            submit: Callable[..., Future[Any]] = self.client.submit
+            futures = [submit(_write_part, self.job, *task, pure=False) for task in tasks]
+            yield from (counts for counts, _ in self._results(futures))
+            return
+        for frame, kept, path, marks in tasks:
+            counts = self.job.write(frame, kept, path, PARQUET_SUFFIX, self.advance, marks)
+            flush(path)
+            yield counts
+
+    def _results(self, futures: list[Future[Any]]) -> Iterator[tuple[FeedCounts, Path]]:
+        assert self.client is not None
+        try:
+            for future in futures:
+                counts, path = future.result()
+                self.advance(counts.rows)
+                yield counts, path
+        finally:
+            self.client.cancel(futures)  # type: ignore[no-untyped-call]
+
+    def _approved(self, counts: FeedCounts) -> list[str]:
+        """Refuse scores that must not be published. Returns the broken features let through."""
+        if not counts.rows:
+            raise DataError("The data has no rows, so there is nothing to score.")
+        faults = self.job.feed.faults(counts)
+        if faults and not self.allow_broken_feed:
+            causes = first_few(list(faults.values()), "; ")
+            raise BrokenFeedError(
+                f"The feed looks broken, so nothing was written: {causes}. Repair the data, or "
+                "pass allow_broken_feed=True (--allow-broken-feed)."
+            )
+        return list(faults)
+
+    def _summary(
+        self,
+        counts: FeedCounts,
+        output: str | os.PathLike[str],
+        broken: list[str],
+        *,
+        files: int,
+        earlier: int,
+    ) -> ScoreSummary:
+        job = self.job
+        missing, unseen = (dict((+each).most_common()) for each in (counts.missing, counts.unseen))
+        return ScoreSummary(
+            counts.rows,
+            os.fspath(output),
+            files,
+            job.engine,
+            job.tree_id,
+            missing,
+            unseen,
+            broken,
+            earlier,
         )
-        frame = frame.select(column(name).cast(dtype) for name, dtype in schema.items())
-        folder = draft.joinpath(*_folders(file))
-        folder.mkdir(parents=True, exist_ok=True)
-        path = folder / f"part-{files_in[folder]:05d}{PARQUET_SUFFIX}"
-        files_in[folder] += 1
-        yield Part(frame, [name for name in kept if name not in in_path], path)
-
-
-def _folders(file: DataFile) -> list[str]:
-    """The file's `key=value` folders, spelled as they are."""
-    named = [folder for folder in file.path.parent.parts if "=" in folder]
-    return named[len(named) - len(file.partition) :]
-
-
-def _write_parts(
-    job: Job, parts: list[Part], client: Client | None, advance: Advance
-) -> FeedCounts:
-    if client is not None:
-        submit: Callable[..., Future[Any]] = client.submit
-        futures = [submit(_write_part, job, *part, pure=False) for part in parts]
-        return _gathered(client, futures, advance)[0]
-    counts = FeedCounts()
-    for part in parts:
-        counts.add(job.write(*part, PARQUET_SUFFIX, advance))
-    return counts
 
 
 def _write_piece(
     frame: pl.LazyFrame, job: Job, kept: list[str], folder: Path
 ) -> tuple[FeedCounts, Path]:
-    return _write_part(job, frame, kept, folder / uuid.uuid4().hex)
+    return _write_part(job, frame, kept, folder / uuid.uuid4().hex, {})
 
 
 def _write_part(
-    job: Job, frame: pl.LazyFrame, kept: list[str], path: Path
+    job: Job, frame: pl.LazyFrame, kept: list[str], path: Path, marks: dict[str, str]
 ) -> tuple[FeedCounts, Path]:
     """A worker's task. The cluster may run it twice, so it too replaces only with a whole file."""
     if not path.parent.is_dir():
         raise DataError("A worker cannot see the output's folder. Write to a shared file system.")
     with replacing(path) as draft:
-        return job.write(frame, kept, draft, PARQUET_SUFFIX), path
-
-
-def _gathered(
-    client: Client, futures: list[Future[Any]], advance: Advance
-) -> tuple[FeedCounts, list[Path]]:
-    counts, paths = FeedCounts(), []
-    try:
-        for future in futures:
-            counted, path = future.result()
-            counts.add(counted)
-            paths.append(path)
-            advance(counted.rows)
-    finally:
-        client.cancel(futures)  # type: ignore[no-untyped-call]
-    return counts, paths
+        return job.write(frame, kept, draft, PARQUET_SUFFIX, marks=marks), path
