@@ -32,7 +32,7 @@ _OPTIONS = [
     _choice("where", "CONDITION", "Only these rows, in SQL. Twice for two inputs that differ."),
     _choice("table", "NAME", "DuckDB: the table or view to read."),
     _choice("sql", "QUERY", "DuckDB: the SELECT statement to read."),
-    _choice("sheet", "NAME", "Excel: the sheet to read.  [default: the first]"),
+    _choice("sheet", "NAME", "Excel: the sheet to read.  [default: the first with a table]"),
     click.option("--separator", metavar="CHAR", help="CSV: between fields; 'tab' for a tab."),
     click.option(
         "--decimal-comma/--no-decimal-comma",

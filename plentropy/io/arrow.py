@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
 import polars as pl
@@ -15,6 +15,7 @@ from plentropy._core.roles import Kinds, category_text
 from plentropy._core.threads import in_threads
 from plentropy.errors import DataError, listing
 from plentropy.io.deferred import on_demand
+from plentropy.io.relay import Batches
 
 THREADED_ROWS = 100_000
 
@@ -30,7 +31,7 @@ def from_columns(
     """A table in memory. Each column is converted when a query first selects it."""
     converted: dict[str, pl.Series] = {}
 
-    def read(names: list[str]) -> Generator[pl.DataFrame, None, None]:
+    def read(names: list[str]) -> Batches:
         if new := [name for name in names if name not in converted]:
             arrays = in_threads(fetch, new, worthwhile=height > THREADED_ROWS)
             table = pa.Table.from_arrays(arrays, schema=pa.schema(map(schema.field, new)))
@@ -62,6 +63,7 @@ def to_polars(table: pa.Table) -> pl.DataFrame:
             table = table.set_column(place, field.name, values)
     frame = pl.from_arrow(table, rechunk=False)
     assert isinstance(frame, pl.DataFrame)
+    frame.columns = table.column_names  # Polars renames a column that is called "".
     return frame
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -17,6 +17,7 @@ from plentropy._core.roles import Kinds
 from plentropy.io import arrow
 from plentropy.io.deferred import on_demand
 from plentropy.io.paths import PARQUET, stamp
+from plentropy.io.relay import Batches
 
 BATCH_ROWS = 65_536
 
@@ -105,7 +106,7 @@ def _has_signed_keys(field: pa.Field) -> bool:
     )
 
 
-def _read(path: Path, kind: str, names: list[str]) -> Generator[pl.DataFrame, None, None]:
+def _read(path: Path, kind: str, names: list[str]) -> Batches:
     for batch in _batches(path, kind, names):
         yield arrow.to_polars(pa.Table.from_batches([batch]).select(names))
 

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -18,6 +18,7 @@ from plentropy._core.limits import MAX_ROWS
 from plentropy.errors import DataError, OptionError, first_line, listing
 from plentropy.io.deferred import on_demand
 from plentropy.io.paths import find
+from plentropy.io.relay import Batches
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -79,7 +80,7 @@ def scan_database(data: Any, condition: str | None) -> pl.LazyFrame:
     import duckdb
 
     from plentropy.io import arrow
-    from plentropy.io.running import RunningQuery, when_free
+    from plentropy.io.running import RunningQuery, interruptible, when_free
 
     def chosen(connection: DuckDBPyConnection | None) -> DuckDBPyRelation:
         relation = data if connection is None else _relation(connection, data)
@@ -87,6 +88,7 @@ def scan_database(data: Any, condition: str | None) -> pl.LazyFrame:
 
     with _opened(data) as own:
         schema = when_free(lambda: chosen(own).limit(0).to_arrow_table().schema)
+    dtypes = arrow.dtypes_of(schema)
     places = {column: place for place, column in enumerate(schema.names, 1)}
 
     def start(
@@ -97,25 +99,29 @@ def scan_database(data: Any, condition: str | None) -> pl.LazyFrame:
         rest = relation.limit(MAX_ROWS, offset=skipped) if skipped else relation
         return RunningQuery(rest, rows, is_shared=connection is None)
 
-    def read(names: list[str]) -> Generator[pl.DataFrame, None, None]:
+    def batches(connection: DuckDBPyConnection | None, names: list[str]) -> Batches:
         done, megabytes = 0, SCAN_MEGABYTES + len(names)
         while True:
-            with _opened(data) as connection:
-                is_limited = connection is not None and _limited(
-                    connection, chosen(connection), megabytes
-                )
-                try:
-                    with closing(when_free(partial(start, connection, names, done))) as query:
-                        for table in iter(query.next_table, None):
-                            done += table.num_rows
-                            yield arrow.to_polars(table.rename_columns(names))
-                    return
-                except (OSError, duckdb.OutOfMemoryException) as error:
-                    if not (is_limited and "Out of Memory" in str(error)):
-                        raise
+            is_limited = connection and _limited(connection, chosen(connection), megabytes)
+            try:
+                with closing(when_free(partial(start, connection, names, done))) as query:
+                    for table in iter(query.next_table, None):
+                        done += table.num_rows
+                        yield arrow.to_polars(table.rename_columns(names))
+                return
+            except (OSError, duckdb.OutOfMemoryException) as error:
+                if not (is_limited and "Out of Memory" in str(error)):
+                    raise
             megabytes *= 4  # Long strings or lists need more room.
 
-    return on_demand(arrow.dtypes_of(schema), read)
+    def read(names: list[str]) -> Batches:
+        no_rows = pl.DataFrame(schema={n: d for n in names if not isinstance(d := dtypes[n], str)})
+        with _opened(data) as connection:
+            # A relation does not give away its connection.
+            interrupt = connection.interrupt if connection else lambda: None
+            yield from interruptible(batches(connection, names), no_rows, interrupt)
+
+    return on_demand(dtypes, read)
 
 
 def stored_height(source: DuckDB) -> int | None:
@@ -235,6 +241,7 @@ def _relation(connection: DuckDBPyConnection, source: DuckDB) -> DuckDBPyRelatio
 
 def _limited(connection: DuckDBPyConnection, relation: DuckDBPyRelation, megabytes: int) -> bool:
     """DuckDB keeps all that it has read, up to its memory limit. A plain scan needs none of it."""
+    connection.execute("RESET memory_limit")
     if megabytes > MOST_SCAN_MEGABYTES or _steps(_plan(connection, relation)) - ROW_BY_ROW:
         return False
     connection.execute(f"SET threads = {SCAN_THREADS}; SET memory_limit = '{megabytes}MB'")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from typing import NoReturn
@@ -12,8 +12,9 @@ from polars.io.plugins import register_io_source
 
 from plentropy._core.columns import column
 from plentropy.errors import DataError
+from plentropy.io.relay import Batches, Relay
 
-Read = Callable[[list[str]], Generator[pl.DataFrame, None, None]]
+Read = Callable[[list[str]], Batches]
 """Takes the names of some columns, and yields their rows in order."""
 
 
@@ -38,16 +39,9 @@ def on_demand(dtypes: Mapping[str, pl.DataType | str], read: Read) -> pl.LazyFra
         raise DataError(next(iter(faults.values()), "The data has no columns."))
 
     def source(
-        names: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
+        names: list[str] | None, predicate: pl.Expr | None, rows: int | None, size: int | None
     ) -> Iterator[pl.DataFrame]:
-        with closing(read(names or list(schema))) as batches:
-            for batch in batches:
-                if rows is not None:
-                    batch = batch.head(rows)
-                    rows -= batch.height
-                if rows == 0:
-                    batches.close()  # Now, since the query may end before this goes on.
-                yield batch if predicate is None else batch.filter(predicate)
+        return Relay(_pieces(read(names or list(schema)), predicate, rows, size))
 
     frame = register_io_source(source, schema=schema, is_pure=True)
     if not faults:
@@ -58,3 +52,18 @@ def on_demand(dtypes: Mapping[str, pl.DataType | str], read: Read) -> pl.LazyFra
         else column(name)
         for name in dtypes
     )
+
+
+def _pieces(
+    batches: Batches, predicate: pl.Expr | None, rows: int | None, size: int | None
+) -> Batches:
+    with closing(batches):
+        for batch in batches:
+            if rows is not None:
+                batch = batch.head(rows)
+                rows -= batch.height
+            if rows == 0:
+                batches.close()  # Now, since the query may end before this goes on.
+            # Polars gives each piece to one thread, however large it is.
+            for piece in batch.iter_slices(size) if size and batch.height else [batch]:
+                yield piece if predicate is None else piece.filter(predicate)

@@ -32,7 +32,8 @@ def _sheet_text(path: Path, sheet: str | None, decimal_comma: bool, version: obj
                 f"{str(path)!r} has no sheet {sheet!r}{suggestion(sheet, sheets)}. "
                 f"It has: {listing(sheets)}."
             )
-        texts, numbers = _cells(workbook, sheet, "string"), _cells(workbook, sheet, "float")
+        sheet, texts = _first_table(workbook, sheets if sheet is None else [sheet])
+        numbers = _cells(workbook, sheet, "float")
         # Only a cell that holds a number, and not its text, can be read as a Boolean.
         flags = _cells(workbook, sheet, "boolean") if decimal_comma else None
     except fastexcel.FastExcelError as error:
@@ -42,7 +43,7 @@ def _sheet_text(path: Path, sheet: str | None, decimal_comma: bool, version: obj
         ) from error
     if texts.is_empty():
         raise DataError(
-            f"The sheet {sheet or sheets[0]!r} of {str(path)!r} is empty. Name another with "
+            f"The sheet {sheet!r} of {str(path)!r} is empty. Name another with "
             f"pe.Excel(path, sheet=...) or --sheet. It has: {listing(sheets)}."
         )
     columns = []
@@ -59,7 +60,16 @@ def _sheet_text(path: Path, sheet: str | None, decimal_comma: bool, version: obj
     return texts.select(columns).write_csv(include_header=False).encode()
 
 
-def _cells(workbook: bytes, sheet: str | None, dtype: str) -> pl.DataFrame:
+def _first_table(workbook: bytes, sheets: list[str]) -> tuple[str, pl.DataFrame]:
+    """The first sheet with several rows and columns, which a cover lacks; or else the first."""
+    for sheet in sheets:
+        texts = _cells(workbook, sheet, "string")
+        if len(sheets) == 1 or (texts.width > 1 and texts.height > 1):
+            return sheet, texts
+    return _first_table(workbook, sheets[:1])
+
+
+def _cells(workbook: bytes, sheet: str, dtype: str) -> pl.DataFrame:
     return pl.read_excel(
         workbook,
         sheet_name=sheet,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ from plentropy.io.excel import sheet_text
 from plentropy.io.paths import (
     CSV,
     DELTA,
+    DUCKDB,
     EXCEL,
     FEATHER,
     FORMATS,
@@ -56,9 +58,14 @@ def scan_each_file(
 ) -> tuple[list[tuple[DataFile, pl.LazyFrame]], list[str]]:
     """Each file's rows, typed as the whole table is, and the columns that only folders hold."""
     parts, typing = _parts(source, request, merged=False)
-    no_rows = pl.LazyFrame(schema=_stacked(parts).collect_schema())
-    frames = [typing(pl.concat([no_rows, part.frame], how="diagonal_relaxed")) for part in parts]
-    return [(part.file, frame) for part, frame in zip(parts, frames, strict=True)], _keys(parts)
+    schema = _stacked(parts).collect_schema()
+
+    def widened(frame: pl.LazyFrame) -> pl.LazyFrame:
+        if frame.collect_schema() == schema:
+            return frame
+        return pl.concat([pl.LazyFrame(schema=schema), frame], how="diagonal_relaxed")
+
+    return [(part.file, typing(widened(part.frame))) for part in parts], _keys(parts)
 
 
 def _keys(parts: list[Part]) -> list[str]:
@@ -75,6 +82,8 @@ def _parts(
 ) -> tuple[list[Part], Typing]:
     found = find(source)
     kind = common_format(found, source)
+    if kind == DUCKDB:
+        raise DataError(f"{os.fspath(source)!r} holds a database. Name that file itself.")
     options = source if isinstance(source, Csv) else (Excel if kind == EXCEL else Csv)(source)
     parts = [_part(file, kind, options, request) for file in found]
     _require_same_columns(parts, kind)
@@ -100,14 +109,40 @@ def _part(file: DataFile, kind: str, options: Csv, request: Request) -> Part:
         elif kind == DELTA:
             frame = _scan_delta(path)
         elif kind == NDJSON:
-            # `scan_ndjson` takes every name for a pattern.
-            source = path.read_bytes() if re.search(r"[*?\[]", str(path)) else path
-            schema = pl.scan_ndjson(source, infer_schema_length=None).collect_schema()
-            frame = pl.scan_ndjson(source, schema=schema)
+            frame = _scan_json(path)
         else:
             content = sheet_text(path, options) if isinstance(options, Excel) else None
             frame = scan_text(TextFile(path, options, content), request)
         return Part(file, frame, frame.collect_schema())
+
+
+def _scan_json(path: Path) -> pl.LazyFrame:
+    # `scan_ndjson` takes every name for a pattern.
+    source = path.read_bytes() if re.search(r"[*?\[]", str(path)) else path
+    try:
+        schema = pl.scan_ndjson(source, infer_schema_length=None).collect_schema()
+    except pl.exceptions.PolarsError:
+        _refuse_bad_json(path)
+        raise
+    return pl.scan_ndjson(source, schema=schema)
+
+
+def _refuse_bad_json(path: Path) -> None:
+    """Polars does not say on which line it failed."""
+
+    def refuse(word: str) -> None:
+        raise ValueError(f"JSON has no {word}, so write null")
+
+    with TextFile(path, Csv(path)).opened() as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                if line.strip() and not isinstance(json.loads(line, parse_constant=refuse), dict):
+                    raise ValueError("it is another kind of value")
+            except ValueError as error:
+                raise DataError(
+                    f"NDJSON has one JSON object on each line, and line {number} of {str(path)!r} "
+                    f"is none: {getattr(error, 'msg', error)}."
+                ) from None
 
 
 def _scan_delta(folder: Path) -> pl.LazyFrame:

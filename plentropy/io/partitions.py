@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from plentropy._core.limits import MAX_ROWS
 from plentropy.errors import LimitError
 from plentropy.io.database import stored_height
 from plentropy.io.paths import FEATHER, PARQUET, common_format, find
+from plentropy.io.relay import all_batches
 from plentropy.io.sources import Data, DuckDB, as_database, is_arrow_table
 from plentropy.io.stdin import STDIN
 
@@ -52,11 +54,12 @@ def _height_of_files(frame: pl.LazyFrame) -> int:
         ) from error
 
 
-def partitions(data: Data, frame: pl.LazyFrame, rows: int) -> Iterator[pl.LazyFrame]:
+def partitions(data: Data, frame: pl.LazyFrame, rows: int) -> Generator[pl.LazyFrame, None, None]:
     """`frame` is the scan of `data`, narrowed by row-wise steps that keep every row.
 
     A partition of columnar files reads its own slice. Anything else runs once, here: a query's
     slices need not add up to the whole, and each slice of text would parse all that precedes it.
+    Close the generator if it is left unfinished, which frees a DuckDB relation's connection.
     """
     if isinstance(data, pl.DataFrame):
         for start in range(0, data.height, rows):
@@ -72,14 +75,15 @@ def _streamed(frame: pl.LazyFrame, rows: int) -> Iterator[pl.LazyFrame]:
     """Polars keeps several batches ready, so they stay as small as the source makes them."""
     held: list[pl.DataFrame] = []
     height = 0
-    for batch in frame.collect_batches():
-        while height + batch.height >= rows:
-            held.append(batch.head(rows - height))
-            batch, height = batch.slice(rows - height), 0
-            yield _emptied(held)
-        if batch.height:
-            held.append(batch)
-            height += batch.height
+    with closing(all_batches(frame)) as batches:
+        for batch in batches:
+            while height + batch.height >= rows:
+                held.append(batch.head(rows - height))
+                batch, height = batch.slice(rows - height), 0
+                yield _emptied(held)
+            if batch.height:
+                held.append(batch)
+                height += batch.height
     if held:
         yield _emptied(held)
 

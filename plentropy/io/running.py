@@ -7,15 +7,19 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, suppress
 from typing import TypeVar
 
 import duckdb
+import polars as pl
 import pyarrow as pa
+
+from plentropy.io.relay import Batches
 
 PAUSES = (0.01, 0.05, 0.2, 0.5)
 LONGEST_WAIT = 1.0
+HEARTBEAT = 0.1
 
 Started = TypeVar("Started")
 
@@ -28,15 +32,13 @@ class RunningQuery:
         self.lock = threading.Lock()
         self._reader = relation.to_arrow_reader(rows)
         self._held: deque[pa.RecordBatch] | None = None
-        # Polars asks from any of its threads, and the allocator would keep memory for each.
-        self._thread = ThreadPoolExecutor(1)
         if is_shared:
             _on_shared_connections.add(self)
 
     def next_table(self) -> pa.Table | None:
         with self.lock:
             if self._held is None:
-                batch = self._thread.submit(next, self._reader, None).result()
+                batch = next(self._reader, None)
             else:
                 batch = self._held.popleft() if self._held else None
         return None if batch is None else pa.Table.from_batches([batch])
@@ -51,8 +53,26 @@ class RunningQuery:
     def close(self) -> None:
         with self.lock:
             self._held = deque()
-            self._thread.shutdown()
             self._reader.close()
+
+
+def interruptible(
+    batches: Batches, no_rows: pl.DataFrame, interrupt: Callable[[], None]
+) -> Batches:
+    """Polars heeds Ctrl-C only between batches, so it gets empty ones while a query is at work."""
+    with closing(batches), ThreadPoolExecutor(1) as pool:
+        while True:
+            coming = pool.submit(next, batches, None)
+            try:
+                while wait([coming], HEARTBEAT).not_done:
+                    yield no_rows
+            finally:
+                while not coming.done():
+                    interrupt()
+                    wait([coming], HEARTBEAT)
+            if (batch := coming.result()) is None:
+                return
+            yield batch
 
 
 def when_free(start: Callable[[], Started]) -> Started:

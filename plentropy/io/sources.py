@@ -14,7 +14,7 @@ from plentropy._core.roles import Kinds
 from plentropy.errors import DataError
 from plentropy.io.csv.options import Csv, Excel
 from plentropy.io.database import DuckDB, is_relation, scan_database
-from plentropy.io.paths import DUCKDB, FEATHER, PARQUET, DataFile, common_format, find
+from plentropy.io.paths import DUCKDB, FEATHER, PARQUET, DataFile, common_format, file_format, find
 from plentropy.io.request import COPY, STORED_INDEX, Copying, Dtypes, Request
 from plentropy.io.where import Where, compared_columns, filtered, unfiltered
 
@@ -115,9 +115,10 @@ def format_of(data: Data) -> str | None:
 def as_database(source: Data) -> DuckDB | None:
     if isinstance(source, DuckDB):
         return source
-    if isinstance(source, str | os.PathLike) and format_of(source) == DUCKDB:
-        return DuckDB(source)
-    return None
+    if isinstance(source, Csv) or not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source)
+    return DuckDB(source) if file_format(path) == DUCKDB and not path.is_dir() else None
 
 
 def is_arrow_table(source: Data) -> bool:

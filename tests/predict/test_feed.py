@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import plentropy as pe
+from plentropy._core.spellings import lookalike_note
 
 CONTRACTS = {"Month-to-month": 0.55, "One year": 0.2, "Two year": 0.25}
 contract, grade = pl.col("contract"), pl.col("grade")
@@ -84,6 +85,12 @@ def test_a_broken_feed_is_not_published(tree, tmp_path, change, message):
 @pytest.mark.parametrize("change", SOUND.values(), ids=SOUND)
 def test_an_unusual_batch_is(tree, tmp_path, change):
     assert pe.score(tree, change(customers(1)), tmp_path / "out.parquet").broken_features == []
+
+
+@pytest.mark.parametrize("other", ["CAFÉ", " café ", "café.", "cafe\u0301", "ｃａｆé"])
+def test_labels_that_look_alike_are_noted(other):
+    assert f"'café' and {other!r}." in lookalike_note("y", pl.Series(["café", "bar", other]))
+    assert lookalike_note("y", pl.Series([other, "A", "A-", "A+", "-1", "1", "cafe"])) is None
 
 
 def test_the_verdict_is_the_same_for_any_files_and_engine(tree, tmp_path):

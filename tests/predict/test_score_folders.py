@@ -77,6 +77,14 @@ def test_inputs_with_no_keys_replace_only_their_own_scores():
     assert scored() == [2, 3]
 
 
+def test_scores_that_do_not_record_their_input_are_replaced_by_partition(months):
+    for path in Path("scores").rglob("*.parquet"):
+        rows = pl.read_parquet(path, hive_partitioning=False)
+        rows.write_parquet(path, metadata={"plentropy.tree_id": STUMP.tree_id})
+    assert run("in/month=3*").earlier_files == 4
+    assert scored() == [10, 11, 20, 21, 30, 31]
+
+
 def test_another_layout_is_refused(months):
     with pytest.raises(pe.DataError, match=r"partitioned by \['month'\].*'in/month=3\*'"):
         run("in/month=3")

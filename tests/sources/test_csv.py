@@ -53,6 +53,7 @@ SAVED = {
     "NA for a number": CLEAN.replace("12,,", "12,NA,"),
     "spaces": CLEAN.replace(",", ", "),
     "all quoted": QUOTED,
+    "spaces and quotes": CLEAN.replace(",", ", ").replace("007", '"007"'),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "no last newline": CLEAN.rstrip("\n"),
     "named months": CLEAN.replace("2024-01-02", "2 Jan 2024").replace("2024-03-04", "4 March 2024"),
@@ -128,6 +129,7 @@ def test_numbers_become_categories_only_on_request(read, values):
     ("texts", "values"),
     [
         (["TRUE", "false", "NA"], [True, False, None]),
+        (["rent\0", "own"], ["rent\0", "own"]),
         (["yes", "no", "?"], ["yes", "no", "?"]),
         (["9007199254740993", "-1"], [2**53 + 1, -1]),
         (["18446744073709551617", "1"], [Decimal(2**64 + 1), Decimal(1)]),
@@ -228,6 +230,7 @@ def test_two_header_lines(read):
 
 def test_a_footer_can_be_data(read):
     assert read("name,x,y\nAl,1,2\nBo Li,,\n", footer_rows=0)["name"].to_list() == ["Al", "Bo Li"]
+    assert read("at,x,y\n2024-01-02 03:04,1,2\n2024-01-02 03:05,,\n").height == 2
     assert read("id,x,y\na,1,2\nb,,\n").rows() == [("a", 1, 2), ("b", None, None)]
 
 

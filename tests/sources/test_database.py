@@ -1,5 +1,7 @@
 """A DuckDB file or relation is streamed, and the file is never written."""
 
+import subprocess
+import sys
 from contextlib import closing
 
 import duckdb
@@ -113,6 +115,44 @@ def test_a_scan_that_runs_out_of_memory_goes_on_with_more(tmp_path):
     query = "SELECT id, repeat(id::VARCHAR, if(id > 599_000, 5_000, 1)) AS text FROM t"
     rows = scan(pe.DuckDB(tmp_path / "t.duckdb", sql=query)).collect()
     assert rows["id"].equals(pl.int_range(600_000, eager=True))
+
+
+GIVEN_UP = """
+import signal, sys, threading, time, plentropy as pe
+from plentropy.io.partitions import partitions
+from plentropy.io.sources import scan
+data = pe.DuckDB(sys.argv[1], sql=sys.argv[2])
+pieces = partitions(data, scan(data), 100_000)
+if sys.argv[3] == "exit":
+    next(pieces)
+    pieces.close()
+    sys.exit(7)
+
+def press_ctrl_c():
+    while True:
+        time.sleep(0.3)
+        signal.raise_signal(signal.SIGINT)
+
+threading.Thread(target=press_ctrl_c, daemon=True).start()
+try:
+    for piece in pieces:
+        pass
+except KeyboardInterrupt:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize(
+    ("columns", "ending"), [("range", "exit"), ("range", "signal"), ("sum(range)", "signal")]
+)
+def test_a_stream_that_is_given_up_never_passes_for_the_whole_table(path, columns, ending):
+    """The program's own handler raises nothing, and the query would take days."""
+    code = f"import signal; signal.signal(signal.SIGINT, lambda *_: None){GIVEN_UP}"
+    query = f"SELECT {columns} AS x FROM range(1_000_000_000_000_000)"
+    command = [sys.executable, "-c", code, path, query, ending]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (7, "")
 
 
 def test_an_interval_is_left_out():

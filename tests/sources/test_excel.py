@@ -69,6 +69,13 @@ def test_a_decimal_comma_is_for_text_cells_alone(book):
     assert scan(pe.Excel(path, decimal_comma=True)).collect()["x"].to_list() == [1.234, 1234, 2.5]
 
 
+def test_a_cover_sheet_is_passed_over(book):
+    path = book(
+        cover=[["Exported"], ["today"]], may=[["x", "y"], [1, 2]], june=[["x", "y"], [3, 4]]
+    )
+    assert scan(path).collect().rows() == [(1, 2)]
+
+
 def test_sheets(book):
     path = book(may=[["x"], [1]], june=[["x"], [2]], spare=[])
     assert scan(path).collect().item() == 1

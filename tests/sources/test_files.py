@@ -201,6 +201,16 @@ def test_where_chooses_rows_of_any_file(tmp_path, suffix):
             scan(pe.Where(path, condition))
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [('{"x": NaN}', "no NaN"), ('{"x": 1,}', "Expecting"), ("[1]", "another kind")],
+)
+def test_a_bad_line_of_json_is_named(tmp_path, line, cause):
+    (tmp_path / "t.jsonl").write_text(f'{{"x": 1}}\n\n{line}\n')
+    with pytest.raises(DataError, match=f"line 3 of .*{cause}"):
+        scan(tmp_path / "t.jsonl")
+
+
 def test_absent_data(tmp_path):
     with pytest.raises(DataError, match="No data files"):
         scan(tmp_path)

@@ -189,6 +189,7 @@ def test_partitions_add_up(through, way):
     assert pieces == [[0, 1, 2, 3], [4, 5, 6, 7], [8, 9]]
 
 
-def test_repeated_names_are_refused():
+def test_odd_names_are_kept_and_repeated_ones_refused():
+    assert scan(pd.DataFrame([[1, 2, 3]], columns=["*", "", 0])).collect().columns == ["*", "", "0"]
     with pytest.raises(pe.DataError, match="repeats '1'"):
         scan(pd.DataFrame([[1, 2]], columns=[1, "1"]))

@@ -34,7 +34,8 @@ class Layout(NamedTuple):
 
 def sniff(lines: list[str], file: TextFile) -> Layout:
     options = file.options
-    if any("\0" in line for line in lines[:2]):
+    # Half of UTF-16 is zeros. A few are only the padding of a field.
+    if any(3 * line.count("\0") > len(line) for line in lines[:2]):
         raise file.not_text()
     separator, records, width = _best_reading(lines, file)
     is_placed = options.skip_rows is not None or options.header is False

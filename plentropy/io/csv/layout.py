@@ -13,14 +13,12 @@ from plentropy.io.csv.records import Record, TextFile
 from plentropy.io.request import Request
 
 TOTAL = r"^\s*(?i:(?:grand )?totals?|合计|总计):?\s*$"
-NOTE = r"\S[\s:：]+\S"
-"""Words, unlike an identifier whose other fields are missing."""
+NOTE = r"^\D.*[\s:：]\S"
+"""Words, unlike an identifier or a time whose other fields are missing."""
 LONGEST_FOOTER = 10
 
 _ROW = pl.col("row")
-_FIELDS = pl.exclude("row")
-_IS_EMPTY = _FIELDS.str.strip_chars().fill_null("") == ""
-_IS_BLANK = pl.all_horizontal(_IS_EMPTY)
+_IS_BLANK = pl.all_horizontal(pl.exclude("row").str.strip_chars().fill_null("") == "")
 
 
 def scan_text(file: TextFile, request: Request) -> pl.LazyFrame:
@@ -48,6 +46,9 @@ def scan_text(file: TextFile, request: Request) -> pl.LazyFrame:
     )
     if layout.padded:
         text = text.select(pl.all().str.strip_chars())
+    if layout.padded and options.quoted:
+        # After a space, Polars takes quotes for part of the value.
+        text = text.select(pl.all().str.replace('^"([^"]*)"$', "$1"))
     if layout.padded or layout.all_quoted:
         text = text.select(pl.all().replace("", None))
     text = _data_rows(text, layout, file)
@@ -59,22 +60,28 @@ def _data_rows(text: pl.LazyFrame, layout: Layout, file: TextFile) -> pl.LazyFra
     """Read the file through once, so that its faults show now and with their line."""
     options, width = file.options, len(layout.names)
     numbered = text.with_row_index("row")
-    first, last = pl.col("0"), pl.col(str(width - 1))
+    first, last, is_blank = pl.col("0"), pl.col(str(width - 1)), pl.col("blank")
     is_total = first.str.contains(TOTAL)
-    is_note = first.str.contains(NOTE) & (pl.sum_horizontal(_IS_EMPTY) == width - 1) & (width > 2)
+    is_note = first.str.contains(NOTE) & pl.all_horizontal(
+        width > 2, pl.exclude("row", "0").is_null()
+    )
     name = layout.header.fields[0].strip()
     starts_as_header = first.fill_null("").str.strip_chars("\ufeff ") == name
     try:
-        found = numbered.select(
-            rows=pl.len(),
-            first_blank=pl.when(_IS_BLANK).then(_ROW).min(),
-            last_filled=pl.when(~_IS_BLANK).then(_ROW).max(),
-            last_full=pl.when(~_IS_BLANK & ~is_note.fill_null(False)).then(_ROW).max(),
-            total=pl.when(is_total.sum() == 1).then(pl.when(is_total).then(_ROW).max()),
-            # Polars fills a short row with nulls and says nothing.
-            short=(last.is_null() & ~_IS_BLANK).any(),
-            repeats_header=starts_as_header.any(),
-        ).collect()
+        found = (
+            numbered.with_columns(blank=_IS_BLANK, note=is_note.fill_null(False))
+            .select(
+                rows=pl.len(),
+                first_blank=pl.when(is_blank).then(_ROW).min(),
+                last_filled=pl.when(~is_blank).then(_ROW).max(),
+                last_full=pl.when(~is_blank & ~pl.col("note")).then(_ROW).max(),
+                total=pl.when(is_total.sum() == 1).then(pl.when(is_total).then(_ROW).max()),
+                # Polars fills a short row with nulls and says nothing.
+                short=(last.is_null() & ~is_blank).any(),
+                repeats_header=starts_as_header.any(),
+            )
+            .collect()
+        )
     except pl.exceptions.PolarsError as error:
         _refuse_ragged_rows(layout, file, None)
         raise DataError(

@@ -106,7 +106,7 @@ class Excel(Csv):
     path
         The workbook, or a glob or folder of workbooks.
     sheet
-        The sheet's name. The first sheet by default.
+        The sheet's name. By default, the first that has several rows and columns.
 
     Examples
     --------

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 import polars as pl
 
 from plentropy._core.columns import column
+from plentropy.io.relay import all_batches
 
 BATCH_CELLS = 500_000
 
@@ -36,7 +37,7 @@ def tallies(
 
     # Stacking a whole file would buffer it.
     text = frame.select(column(name).alias(str(place)) for place, name in enumerate(names))
-    batches = text.collect_batches(chunk_size=max(1, BATCH_CELLS // len(names)))
+    batches = all_batches(text, max(1, BATCH_CELLS // len(names)))
     found = (
         pl.concat(list(map(tally, batches)) or [tally(text.clear().collect())])
         .group_by("place")

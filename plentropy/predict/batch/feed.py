@@ -16,6 +16,7 @@ import polars as pl
 from plentropy._core.arrays import Flags, Ints
 from plentropy._core.columns import column, is_missing
 from plentropy._core.roles import category_text
+from plentropy._core.spellings import folded
 from plentropy.errors import listing
 from plentropy.nodes.schema import AMONG, EQUALS, NodeTable
 from plentropy.nodes.shape import parent_positions
@@ -69,12 +70,6 @@ class _Branch(NamedTuple):
     """The training rows that took it by their value, and not for lack of one."""
 
 
-def _folded(text: pl.Expr) -> pl.Expr:
-    """Without case, outer spaces and quotes, or a choice of what parts words. `A-` is not `A`."""
-    plain = text.str.normalize("NFKC").str.to_uppercase().str.to_lowercase()
-    return plain.str.strip_chars(" \t\r\n\"'").str.replace_all(r"[\s_-]+([^\s_-])", " $1")
-
-
 class Feed:
     """What a tree's splits on categories expect."""
 
@@ -103,7 +98,7 @@ class Feed:
             self._splits[name] = np.zeros(nodes.height, bool)
             self._splits[name][own["parent"].to_numpy()] = True
             text = own.select(text=pl.col("categories").explode().drop_nulls().unique())
-            self._known[name] = text.with_columns(folded=_folded(pl.col("text")))
+            self._known[name] = text.with_columns(word=folded(pl.col("text")))
 
     def count(self, batch: pl.DataFrame, nodes: pl.Series) -> FeedCounts:
         """Count a batch whose rows ended at the node positions `nodes`."""
@@ -130,20 +125,20 @@ class Feed:
         return counts
 
     def _count_new(self, counts: FeedCounts, values: pl.Series, splits: Ints) -> None:
-        known, text, folded = self._known[values.name], pl.col("text"), pl.col("folded")
+        known, text, word = self._known[values.name], pl.col("text"), pl.col("word")
         new = (
             pl.LazyFrame({"split": splits, "text": values})
             .group_by("split", "text")
             .len()
             .with_columns(category_text(text, values.dtype))
             .filter(~text.is_in(known["text"].implode()))
-            .with_columns(folded=_folded(text))
+            .with_columns(word=folded(text))
             .collect(engine="in-memory")
         )
         kinds = {
             "any": pl.lit(True),
-            "respelled": folded.is_in(known["folded"].implode()),
-            "placeholder": folded.is_in(PLACEHOLDERS),
+            "respelled": word.is_in(known["word"].implode()),
+            "placeholder": word.is_in(PLACEHOLDERS),
         }
         for kind, is_of_kind in kinds.items():
             by_split = (

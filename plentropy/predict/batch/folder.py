@@ -31,6 +31,10 @@ class Scored(NamedTuple):
     draft: Path
 
 
+def part_name(number: int) -> str:
+    return f"part-{number:05d}.parquet"
+
+
 def partition_folder(file: DataFile) -> Path:
     """The file's `key=value` folders, spelled as they are."""
     named = [folder for folder in file.path.parent.parts if "=" in folder]
@@ -39,7 +43,7 @@ def partition_folder(file: DataFile) -> Path:
 
 class Folder:
     def __init__(self, path: Path, source: str | os.PathLike[str], *, replace_all: bool) -> None:
-        self.path, self._source, self._replace_all = path, source, replace_all
+        self.path, self.source, self._replace_all = path, source, replace_all
 
     def scratch_parent(self) -> Path:
         """Outside the table of scores if the disk allows, so that no reader meets a draft."""
@@ -111,7 +115,7 @@ class Folder:
         written = set()
         for file, path in scored:
             folder = partition_folder(file)
-            names = (self.path / folder / f"part-{n:05d}.parquet" for n in numbers[folder])
+            names = (self.path / folder / part_name(n) for n in numbers[folder])
             final = next(name for name in names if name in stale or not os.path.lexists(name))
             written.add(final)
             (draft / folder).mkdir(parents=True, exist_ok=True)
@@ -135,7 +139,7 @@ class Folder:
             is_keyed = "=" in path.parent.name
             if source.exists():
                 return is_keyed and source.parent not in homes
-            return is_keyed or would_read(self._source, source)
+            return is_keyed or would_read(self.source, source)
 
         return {
             path

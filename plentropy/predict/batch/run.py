@@ -37,7 +37,7 @@ from plentropy.nodes.schema import NodeTable
 from plentropy.predict.batch import destination
 from plentropy.predict.batch.destination import PARQUET_SUFFIX
 from plentropy.predict.batch.feed import FeedCounts
-from plentropy.predict.batch.folder import Folder, Scored, partition_folder
+from plentropy.predict.batch.folder import Folder, Scored, part_name, partition_folder
 from plentropy.predict.batch.job import ENGINES, Job, Outputs
 from plentropy.predict.batch.summary import ScoreSummary
 from plentropy.predict.inputs import checked
@@ -151,8 +151,7 @@ class _Scoring:
         inputs = [file for file, _ in parts]
         folder.earlier(inputs)
         for partition in set(map(partition_folder, inputs)):
-            example = folder.path / partition / f"part-00000{PARQUET_SUFFIX}"
-            require_unmatched(example, _layout_of(self.data))
+            require_unmatched(folder.path / partition / part_name(0), folder.source)
         is_filtered = unfiltered(self.data)[1] is not None
         kept = [name for name in self.kept if name not in in_paths]
         with scratch_for(output, folder.scratch_parent()) as scratch:
