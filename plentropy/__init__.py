@@ -23,11 +23,14 @@ __all__ = [
     "ColumnError",
     "Csv",
     "DataError",
+    "DuckDB",
+    "Excel",
     "LimitError",
     "OptionError",
     "PlentropyError",
     "Tree",
     "TreeFormatError",
+    "Where",
     "conditional_entropy",
     "conditional_mutual_information",
     "connect",
@@ -88,7 +91,7 @@ _EXPORTS = {
         "normalized_mutual_information"
     ),
     "measures.profile": "profile",
-    "io.csv.options": "Csv",
+    "io.sources": "Csv DuckDB Excel Where",
     "scoring": "score",
     "sklearn": "from_sklearn",
     "tree": "Tree load",
@@ -110,7 +113,7 @@ if TYPE_CHECKING:
     from plentropy.features.selection import select_features
     from plentropy.fitting import fit, split_query
     from plentropy.inspection import connect, inspection_sql
-    from plentropy.io.csv.options import Csv
+    from plentropy.io.sources import Csv, DuckDB, Excel, Where
     from plentropy.measures.coding import Code, fixed_code, huffman
     from plentropy.measures.distributions import (
         cross_entropy,

@@ -262,7 +262,7 @@ class Tree:
         """
         from plentropy.show.svg import tree_svg
 
-        return _written(tree_svg(self._table, max_depth=max_depth), path)
+        return _written(tree_svg(self._table, max_depth=max_depth), path, "SVG")
 
     def to_dot(
         self, path: str | os.PathLike[str] | None = None, *, max_depth: int | None = None
@@ -274,7 +274,7 @@ class Tree:
         """
         from plentropy.show.dot import tree_dot
 
-        return _written(tree_dot(self._table, max_depth=max_depth), path)
+        return _written(tree_dot(self._table, max_depth=max_depth), path, "DOT")
 
     def to_html(
         self, path: str | os.PathLike[str] | None = None, *, data: Data | None = None
@@ -286,7 +286,7 @@ class Tree:
         """
         from plentropy.show.html import tree_html
 
-        return _written(tree_html(self._table, data=data), path)
+        return _written(tree_html(self._table, data=data), path, "HTML")
 
     def __str__(self) -> str:
         from plentropy.show.text import overview
@@ -316,10 +316,10 @@ def table_of(tree: Tree | Data) -> NodeTable:
     return (tree if isinstance(tree, Tree) else load(tree))._table
 
 
-def _written(text: str, path: str | os.PathLike[str] | None) -> str:
+def _written(text: str, path: str | os.PathLike[str] | None, holding: str) -> str:
     from plentropy.io.outputs import replacing
 
     if path is not None:
-        with replacing(path) as draft:
+        with replacing(path, holding) as draft:
             draft.write_text(text, encoding="utf-8")
     return text

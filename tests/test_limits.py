@@ -73,6 +73,6 @@ def test_too_deep_a_tree_is_refused(monkeypatch):
 def test_more_rows_than_polars_can_number_are_refused(tmp_path):
     pl.select(x=pl.repeat(True, 2**24), y=False).write_parquet(tmp_path / "0.parquet")
     for number in range(1, 257):
-        (tmp_path / f"{number}.parquet").symlink_to("0.parquet")
+        (tmp_path / f"{number}.parquet").hardlink_to(tmp_path / "0.parquet")
     with pytest.raises(pe.LimitError, match="4,294,967,295 rows"):
         pe.fit(tmp_path, "y")

@@ -21,8 +21,8 @@ from plentropy.cli.score import evaluate, score
 def main() -> None:
     """Find the columns that matter, and fit a tree you can read, store and run in SQL.
 
-    DATA is a file, quoted glob or folder of Parquet, CSV, Feather or NDJSON. TREE is a file that
-    `fit` wrote.
+    DATA is a file, quoted glob or folder of Parquet, CSV, Feather, NDJSON or Excel; a DuckDB
+    database; a Delta table; or - for standard input. TREE is a file that `fit` wrote.
 
     \b
     Examples:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,8 +11,7 @@ import polars as pl
 from plentropy.cli import options
 from plentropy.cli.output import print_json, print_text
 from plentropy.errors import OptionError, require_columns
-from plentropy.io.outputs import require_apart
-from plentropy.io.paths import PARQUET, file_format
+from plentropy.io.outputs import require_apart, require_suffix
 from plentropy.io.sources import Data, scan
 from plentropy.tree import table_of
 
@@ -91,8 +89,7 @@ def fit(
 
     if output is not None:
         require_apart(output, data, settings["validation"])
-        if file_format(Path(output)) not in (None, PARQUET):
-            raise OptionError(f"A tree is saved as Parquet. Name it tree.parquet, not {output!r}.")
+        require_suffix(output, "Parquet")
     for name in ("features", "exclude", "over"):
         settings[name] = options.column_names(settings[name], data)
     settings["monotone"] = _pairs("--monotone", settings["monotone"], int) or None

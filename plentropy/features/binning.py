@@ -62,7 +62,7 @@ class Bins:
 
         >>> pe.quantile_bins(melons).save("bins.parquet")
         """
-        with replacing(path) as draft:
+        with replacing(path, "Parquet") as draft:
             self.table.write_parquet(draft)
 
     def apply(self, feature: str, *, to: Output = "condition") -> pl.Expr:
