@@ -23,11 +23,14 @@ __all__ = [
     "ColumnError",
     "Csv",
     "DataError",
+    "DuckDB",
+    "Excel",
     "LimitError",
     "OptionError",
     "PlentropyError",
     "Tree",
     "TreeFormatError",
+    "Where",
     "adjusted_gain",
     "compare",
     "conditional_entropy",
@@ -95,7 +98,7 @@ _EXPORTS = {
         "normalized_mutual_information"
     ),
     "features.profile": "profile",
-    "io.csv.options": "Csv",
+    "io.sources": "Csv DuckDB Excel Where",
     "scoring": "score",
     "sklearn": "from_sklearn",
     "tree": "Tree load",
@@ -122,7 +125,7 @@ if TYPE_CHECKING:
     from plentropy.features.select import select_features
     from plentropy.fitting import fit, fit_sum, split_query
     from plentropy.inspection import connect, inspection_sql
-    from plentropy.io.csv.options import Csv
+    from plentropy.io.sources import Csv, DuckDB, Excel, Where
     from plentropy.measures.coding import Code, fixed_code, huffman
     from plentropy.measures.distributions import (
         cross_entropy,

@@ -115,9 +115,7 @@ def plot_importances(tree: Tree | Data, *, top: int | None = 20) -> alt.Chart:
     return _scores(shares, "feature", "importance", top, "Importances")
 
 
-def plot_pruning_path(
-    tree: Tree | Data, *, risk: Risk = "log_loss"
-) -> alt.Chart:
+def plot_pruning_path(tree: Tree | Data, *, risk: Risk = "log_loss") -> alt.Chart:
     """The training risk of the best subtree of each size.
 
     Parameters

@@ -13,6 +13,7 @@ from plentropy._core.arrays import Floats
 from plentropy._core.columns import column
 from plentropy._core.roles import Names, group_expressions
 from plentropy.errors import require_columns
+from plentropy.io.relay import all_batches
 from plentropy.io.sources import Data, files, scan
 from plentropy.nodes.schema import Header
 from plentropy.predict.inputs import checked
@@ -89,7 +90,7 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         self.left_out.clear()
         if self._streams:
-            return map(self._batch, self._source.collect_batches(chunk_size=self._rows))
+            return map(self._batch, all_batches(self._source, self._rows))
         return map(self._batch, self._source.collect().iter_slices(self._rows))
 
     def whole(self) -> Batch:

@@ -15,7 +15,7 @@ from plentropy.grow.branches import tests
 from plentropy.grow.dataset.entries import BRANCHES, Entries
 from plentropy.grow.dataset.reading import batch_of, selection, usable
 from plentropy.grow.fused import EncodedRows
-from plentropy.grow.growing_tree import GrowingTree, Places
+from plentropy.grow.growing_tree import GrowingTree
 from plentropy.grow.query.ranking import RANKING, ranking
 from plentropy.grow.search.categorical import take_members
 from plentropy.grow.search.contest import Contest

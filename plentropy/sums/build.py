@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from plentropy._core.arrays import Floats, bounds_of
+from plentropy._core.arrays import Floats
 from plentropy._core.limits import MAX_SUM_CLASSES, MAX_SUM_SPLITS
 from plentropy._core.progress import progress
 from plentropy.errors import LimitError, OptionError

@@ -11,6 +11,7 @@ go, one at a time, until each that is left pays and matters given all the others
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,13 +20,12 @@ from plentropy._core.limits import MAX_SUM_SPLITS
 from plentropy._core.progress import Report
 from plentropy.grow.algorithms.cart import FEW_ROWS, MARGIN, MIN_IMPORTANCE, TOKEN_PRICE, discounted
 from plentropy.grow.dataset.dataset import Dataset
+from plentropy.grow.fused import EncodedRows
 from plentropy.grow.growing_tree import PATIENCE
 from plentropy.measures.formulas import BITS_PER_NAT, TIE, TINY
-from plentropy.grow.fused import EncodedRows
 from plentropy.sums.joint import Joint
 from plentropy.sums.losses import SquaredLoss, loss_for
 from plentropy.sums.search import Node, Searcher
-import os
 
 X = dict(kv.split("=") for kv in os.environ.get("X", "").split(",") if kv)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from plentropy._core.arrays import Array, Floats, Ints, numbered
+from plentropy._core.arrays import Floats, Ints, numbered
 from plentropy.grow.targets import Sample
 from plentropy.grow.targets.base import times
 from plentropy.sums.losses import SoftmaxLoss, SquaredLoss

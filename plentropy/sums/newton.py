@@ -8,7 +8,7 @@ import numpy as np
 
 from plentropy._core.arrays import Array, Floats
 from plentropy.grow.dataset.options import Options
-from plentropy.grow.targets.base import NodeStats, OfChildren, Sample, Target, Total
+from plentropy.grow.targets.base import NodeStats, Sample, Total
 from plentropy.grow.targets.squared_error import Numbers
 from plentropy.measures.formulas import BITS_PER_NAT, SquaredError, Values
 

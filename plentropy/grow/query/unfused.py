@@ -29,6 +29,7 @@ from plentropy.grow.targets import NodeStats, Sample
 from plentropy.grow.targets.base import Measure
 from plentropy.grow.thresholds import keys_for, kind_of, values_of
 from plentropy.io.partitions import partitions
+from plentropy.io.relay import all_batches
 
 SURVEYED_ROWS = 1 << 18
 
@@ -82,7 +83,7 @@ class QueriedRows(Rows):
 
     def cells(self, addresses: Ints, stats: NodeStats) -> Iterator[tuple[Ints, Array]]:
         for slot, address in enumerate(addresses.tolist()):
-            for batch in self.nodes[address].frame().collect_batches():
+            for batch in all_batches(self.nodes[address].frame()):
                 sample = Sample(*(batch[name].to_numpy() for name in ("y", "rows", "weight")))
                 keys, measures = cells(np.full(batch.height, slot), sample, stats)
                 yield sum_sparsely(keys, len(addresses) * CELLS, measures)
