@@ -22,6 +22,7 @@ from plentropy.grow.growing_tree import GrowingTree, Places
 from plentropy.grow.notes import column_notes, leaks
 from plentropy.grow.splits import Splits
 from plentropy.grow.stores.loading import Source, in_memory
+from plentropy.grow.targets import NodeStats
 from plentropy.io.sources import Data
 from plentropy.nodes.links import Links
 from plentropy.nodes.model import lists_of, to_table
@@ -51,7 +52,8 @@ def build_sum(data: Data, target: str, given: SumOptions) -> NodeTable:
     batch = batch_of(source.collect(source.selection(), "A sum of trees"), source.plan)
     if batch.labels is not None and len(batch.labels) > MAX_SUM_CLASSES:
         raise LimitError(
-            f"A sum needs trees for each class, so it takes at most {MAX_SUM_CLASSES}. Fit one tree."
+            f"A sum needs trees for each class, so it takes at most {MAX_SUM_CLASSES} classes. "
+            "Fit one tree."
         )
     dataset = in_memory(batch, source.plan, ranks=False, whole=True)
     del batch
@@ -95,7 +97,8 @@ def _table(dataset: Dataset, growth: Growth) -> NodeTable:
         parent += [position] * len(node.children)
     links = Links(np.array(parent), np.array([node.depth for node in nodes]))
 
-    stats, rows = [], EncodedRows(dataset)
+    stats: list[NodeStats] = []
+    rows = EncodedRows(dataset)
     for node in nodes:
         dataset.part.entries = Entries(
             np.zeros(1, np.intp), np.array([0, len(node.rows)]), node.rows
@@ -139,10 +142,8 @@ def _table(dataset: Dataset, growth: Growth) -> NodeTable:
         matrix[0] += growth.offset
         matrix *= problem.target_scale
     number = links.inherited(np.arange(len(nodes)), 0)
-    columns = table_columns(problem, tree, links, header) | {
-        "tree": number,
-        "score": lists_of(matrix),
-    }
+    columns = table_columns(problem, tree, links, header)
+    columns["tree"], columns["score"] = number, lists_of(matrix)
     del columns["complexity"]
     order = np.argsort(number, kind="stable")
     ids = pl.Series(order.argsort())
@@ -159,11 +160,13 @@ def _notes(growth: Growth, tree: GrowingTree, links: Links) -> list[str]:
         notes = list(leaks(problem, *tree.keeping(root=1)))
     if used and problem.rows < FEW_ROWS:
         notes.append(
-            f"{problem.rows:,.0f} rows prove little: these splits describe them, and may not hold for others."
+            f"{problem.rows:,.0f} rows prove little: these splits describe them, "
+            "and may not hold for others."
         )
     if growth.ended_by_floor and growth.importance:
         notes.append(
-            f"The floor ended this sum: further splits beat chance, but each adds under {growth.importance * 100:g}% "
-            "to it. For more, lower min_importance (0 lifts the floor) or set max_splits."
+            f"The floor ended this sum: further splits beat chance, but each adds under "
+            f"{growth.importance * 100:g}% to it. For more, lower min_importance "
+            "(0 lifts the floor) or set max_splits."
         )
     return [*notes, *column_notes(problem, used)]

@@ -11,7 +11,6 @@ go, one at a time, until each that is left pays and matters given all the others
 from __future__ import annotations
 
 import math
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,11 +26,14 @@ from plentropy.sums.joint import Joint
 from plentropy.sums.losses import SquaredLoss, loss_for
 from plentropy.sums.search import Node, Searcher
 
-X = dict(kv.split("=") for kv in os.environ.get("X", "").split(",") if kv)
-
-
-def x(name, default):
-    return float(X.get(name, default))
+TURNS = 2
+"""How often growth overshoots and is cut back."""
+OVERSHOOT = 1.5
+DOUBT = 3.0
+"""A split that saves this many bits keeps half of the difference between its sides."""
+LEAST_RIDGE = 0.25
+SEARCHED_VALUES = 300_000
+"""A step may always search again the leaves that hold this many values."""
 
 
 @dataclass
@@ -80,7 +82,7 @@ class Growth:
             Node(self.every_row, score, tuple(self.problem.candidates))
             for score in range(self.joint.loss.width)
         ]
-        self.ended_by_floor = False
+        self.ended_by_floor, self.swept_at = False, -math.inf
 
     @property
     def floor(self) -> float:
@@ -95,18 +97,14 @@ class Growth:
         )
 
     def _price(self, node: Node) -> float:
-        """Beside the split's own, that of naming its tree and leaf."""
+        """Beside the split's own, that of naming its class."""
         assert node.split is not None
         price = node.split.price[0] + math.log2(self.joint.loss.width)
-        if node.tree >= 0 and not self.is_scorecard:
-            price += x("leaf", 0.5) * math.log2(len(self.made) + 1) + x("deep", 0)
-        price = (
-            discounted(price) if node.split.feature[0] in self.proven and x("disc", 1) else price
-        )
+        price = discounted(price) if node.split.feature[0] in self.proven else price
         return float(min(price, TOKEN_PRICE) if self.problem.rows < FEW_ROWS else price)
 
     def _promise(self, node: Node) -> float:
-        """A leaf's gain less its price, in the unit of gains; if it would not pay, minus what it lacks."""
+        """A leaf's gain less its price; if it would not pay, minus the bits that it lacks."""
         if node.split is None:
             return -math.inf
         profit = node.saving - self._price(node)
@@ -116,12 +114,7 @@ class Growth:
 
     def _best(self) -> Node | None:
         """Search the new leaves, and the most promising others for as long as they might win."""
-        rows, room = (
-            len(self.every_row),
-            max(
-                x("room", 1.5) * len(self.every_row), x("small", 3e5) / len(self.problem.candidates)
-            ),
-        )
+        room = max(1.5 * len(self.every_row), SEARCHED_VALUES / len(self.problem.candidates))
         waiting = sorted(
             self.leaves, key=lambda node: (node.searched_at >= 0, -round(self._promise(node), 12))
         )
@@ -146,11 +139,11 @@ class Growth:
         most = MAX_SUM_SPLITS if self.max_splits is None else self.max_splits
         if not (self.problem.candidates and self.cost > 0 and most and self.deepest):
             return
-        for turn in range(int(x("turns", 1))):
+        for _ in range(TURNS):
             strikes, self.swept_at = 0, -math.inf
             while (
-                strikes < x("pat", PATIENCE)
-                and len(self.made) < min(MAX_SUM_SPLITS, most * x("over", 1.5) + PATIENCE)
+                strikes < PATIENCE
+                and len(self.made) < min(MAX_SUM_SPLITS, most * OVERSHOOT + PATIENCE)
                 and self.leaves
             ):
                 if (node := self._best()) is None:
@@ -195,8 +188,8 @@ class Growth:
         self.made.append(made := Made(node, bits, price))
         # As in the default tree, a difference is shrunk by its own evidence.
         saving = max(float(node.split.gain[0]) * bits, 0.1)  # type: ignore[union-attr]
-        joint.ridge[-1] = joint.curvature[-1, -1] * x("doubt", 2) / saving + (
-            0 if self.searcher.is_squared else x("ridge", 0.25) * self.searcher.dispersion
+        joint.ridge[-1] = joint.curvature[-1, -1] * DOUBT / saving + (
+            0 if self.searcher.is_squared else LEAST_RIDGE * self.searcher.dispersion
         )
         self._constrain()
         joint.fit(abs(float(node.split.gain[0])) * 0.05 + self.cost * TIE)  # type: ignore[union-attr]
@@ -206,7 +199,7 @@ class Growth:
         return made
 
     def _constrain(self) -> None:
-        """Under a monotone split, every leaf on the low side must score at most every leaf on the other."""
+        """No leaf on a monotone split's low side may score above one on its high side."""
         if (directions := self.problem.directions) is None:
             return
         basis, rows = self.joint.basis, [self.joint.constraints[:0]]
@@ -222,7 +215,7 @@ class Growth:
         self.joint.constraints = np.concatenate(rows)
 
     def _eliminate(self, most: int) -> None:
-        joint, bases, kept = self.joint, self.joint.loss.width, set[Node]()
+        joint, bases = self.joint, self.joint.loss.width
         joint.fit(self.cost * TIE, afresh=True)
         while twigs := [
             at
@@ -230,10 +223,10 @@ class Growth:
             if not any(child.children for child in each.node.children)
         ]:
             worth, floor = joint.worth_of_coefficients()[bases:], self.floor
-            margin = {
+            margin: dict[int, float] = {
                 at: min(
-                    worth[at] * self.made[at].bits / (self.made[at].price * x("keep", 1) + TINY),
-                    worth[at] / floor,
+                    float(worth[at]) * self.made[at].bits / (self.made[at].price + TINY),
+                    float(worth[at]) / floor,
                 )
                 for at in twigs
             }

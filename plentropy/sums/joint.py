@@ -22,6 +22,10 @@ STALE_GROWTH = 1.3
 class Joint:
     """Nodes are numbered as they are made. The first ones are the bases, one for each score."""
 
+    curvature: Floats
+    frozen: Floats
+    """The cells' means when the curvature was last renewed."""
+
     def __init__(self, loss: SquaredLoss, rows: Sample) -> None:
         self.loss, self.y, width = loss, rows.y, loss.width
         self.row_weight = times(rows.mass, rows.exposure)
@@ -191,7 +195,7 @@ def _constrained_step(
 
     The dual is a least-squares problem with multipliers that are not negative (Lawson and Hanson).
     """
-    free: Floats = np.linalg.solve(curvature, gradient)
+    free = np.linalg.solve(curvature, gradient).astype(np.float64)
     if not (constraints @ (start + free) < 0).any():
         return free
     inverse, slack = np.linalg.inv(curvature), constraints @ (start + free)
@@ -207,7 +211,7 @@ def _constrained_step(
                 constraints[active] @ inverse @ constraints[active].T, -slack[active]
             )[0]
             if (wanted > 0).all():
-                force = wanted
+                force = wanted.astype(np.float64)
                 break
             reach = np.where(wanted > 0, np.inf, force / np.maximum(force - wanted, 1e-300))
             force = force + reach.min() * (wanted - force)

@@ -52,7 +52,8 @@ class PoissonLoss(SquaredLoss):
 
 class LogisticLoss(SquaredLoss):
     def link(self, mean: Floats) -> Floats:
-        return np.log(np.maximum(mean, LEAST_SHARE) / np.maximum(1 - mean, LEAST_SHARE))
+        odds: Floats = np.maximum(mean, LEAST_SHARE) / np.maximum(1 - mean, LEAST_SHARE)
+        return np.log(odds)
 
     def mean(self, score: Floats) -> Floats:
         return 1 / (1 + np.exp(-score))
@@ -69,7 +70,7 @@ class SoftmaxLoss(PoissonLoss):
         self.width = classes
 
     def outcome(self, y: Array, score: int) -> Array:
-        return y == score
+        return np.asarray(y == score)
 
     def mean(self, score: Floats) -> Floats:
         odds = np.exp(score - score.max(axis=0))

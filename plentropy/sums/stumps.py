@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 def as_stumps(
     growth: Growth, roots: list[Node], scores: dict[Node, float], bases: Floats
 ) -> tuple[list[Node], dict[Node, float], Floats]:
-    stumps, stump_scores, bases = [], {}, bases.copy()
+    stump_scores: dict[Node, float] = {}
+    stumps, bases = [], bases.copy()
     weight, directions = growth.joint.row_weight, growth.problem.directions
     for root in roots:
         assert root.split is not None
