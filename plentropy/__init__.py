@@ -14,7 +14,7 @@ from plentropy.errors import (
     TreeFormatError,
 )
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Bins",
