@@ -234,7 +234,7 @@ class Growth:
             if margin[at] > 1:
                 if len(self.made) <= most:
                     break
-                at = min(twigs, key=lambda at: round(worth[at] / self.cost, 12))
+                at = min(twigs, key=lambda at: round(float(worth[at]) / self.cost, 12))
             self.ended_by_floor |= (
                 worth[at] < floor and worth[at] * self.made[at].bits > self.made[at].price
             )

@@ -52,8 +52,8 @@ class PoissonLoss(SquaredLoss):
 
 class LogisticLoss(SquaredLoss):
     def link(self, mean: Floats) -> Floats:
-        odds: Floats = np.maximum(mean, LEAST_SHARE) / np.maximum(1 - mean, LEAST_SHARE)
-        return np.log(odds)
+        log_odds: Floats = np.log(np.maximum(mean, LEAST_SHARE) / np.maximum(1 - mean, LEAST_SHARE))
+        return log_odds
 
     def mean(self, score: Floats) -> Floats:
         return 1 / (1 + np.exp(-score))
