@@ -2,40 +2,71 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 import click
 
-from plentropy.cli.bins import bins_command
-from plentropy.cli.decide import compare, gains, importances, relabel
-from plentropy.cli.drift import drift
 from plentropy.cli.failures import ReportingGroup
-from plentropy.cli.fit import fit
-from plentropy.cli.inspect import query, sql
 from plentropy.cli.notes import warnings_as_notes
 from plentropy.cli.output import prepare_stdout
-from plentropy.cli.profile import profile
-from plentropy.cli.rank import rank
-from plentropy.cli.score import evaluate, score
-from plentropy.cli.show import show
+
+SECTIONS = {
+    "Study columns": {
+        "profile": ("profile", "Show each column's entropy, distinct values and missing share."),
+        "rank": ("rank", "Rank columns by what they tell about the target."),
+        "bins": ("bins", "Bin columns, and print each bin's rows and weight of evidence."),
+        "drift": ("drift", "Measure how far each column has moved from a reference."),
+    },
+    "Make a model": {
+        "fit": ("fit", "Fit a tree or a sum of trees, print it and save it."),
+        "prune": ("revise", "Make a tree smaller, or list the sizes that it can have."),
+        "regrow": ("revise", "Grow a tree again below one node."),
+        "refit": ("revise", "Keep a tree's tests, and take its answers from new rows."),
+        "relabel": ("revise", "Choose a model's labels by a cut-off or by costs."),
+    },
+    "Read it": {
+        "show": ("show", "Print a tree or a sum of trees, or draw it."),
+        "steps": ("explain", "Work through a tree's splits, as a textbook does."),
+        "importances": ("explain", "Rank a model's features."),
+        "query": ("inspect", "Ask about a model in DuckDB's SQL."),
+    },
+    "Validate it": {
+        "evaluate": ("score", "Measure a model on rows whose target is known."),
+        "segments": ("decide", "Show each leaf's rule, and whether its answer holds up."),
+        "gains": ("decide", "Show what each cut-off takes, captures and costs."),
+        "calibration": ("decide", "Set predicted probabilities beside observed rates."),
+        "compare": ("decide", "Show which rows two models answer differently."),
+    },
+    "Use it": {
+        "score": ("score", "Write each row's prediction to a file."),
+        "sql": ("inspect", "Print the SQL that scores a table."),
+    },
+}
+"""Each command's module and its line in the help."""
+MODULES = {name: module for each in SECTIONS.values() for name, (module, _) in each.items()}
+
+
+class LazyGroup(ReportingGroup):
+    """Imports only the command that runs, so that help and start-up cost little beyond Polars."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{MODULES[cmd_name]}"), cmd_name)
+        self.add_command(command)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, MODULES))
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(n.ljust(width), line) for n, (_, line) in commands.items()])
 
 
 @click.group(
-    cls=ReportingGroup,
-    commands=[
-        profile,
-        rank,
-        bins_command,
-        drift,
-        fit,
-        show,
-        evaluate,
-        gains,
-        importances,
-        relabel,
-        compare,
-        score,
-        sql,
-        query,
-    ],
+    cls=LazyGroup,
+    # Click completes names and suggests near ones from these stand-ins.
+    commands=[click.Command(name) for name in MODULES],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="plentropy")

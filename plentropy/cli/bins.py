@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -30,13 +29,7 @@ FOR_A_TARGET = (
 )
 
 
-def _repeatable(
-    flag: str, metavar: str, purpose: str
-) -> Callable[[options.Command], options.Command]:
-    return click.option(flag, multiple=True, metavar=metavar, help=f"{purpose} Repeatable.")
-
-
-@click.command("bins")
+@click.command()
 @click.argument("data")
 @click.option("-t", "--target", metavar="COLUMN", help="Bin by this. Without it, bins are even.")
 @click.option("-o", "--output", metavar="BINS", help="Save the bins as this Parquet file.")
@@ -50,10 +43,12 @@ def _repeatable(
 @options.task
 @click.option("--max-bins", type=int, metavar="N", help="The most bins of ordinary values.")
 @click.option("--min-share", type=float, metavar="SHARE", help="The least share of rows in a bin.")
-@_repeatable("--monotone", "[COLUMN=]1|-1|auto", "Rates rise, fall or do the better of the two.")
-@_repeatable("--special", "[COLUMN=]A,B", "Codes that get a bin each.")
-@_repeatable("--edges", "COLUMN=A,B", "Cut a column after these values.")
-@_repeatable("--groups", "COLUMN=A,B", "One bin's categories.")
+@options.repeatable(
+    "--monotone", "[COLUMN=]1|-1|auto", "Rates rise, fall or do the better of the two."
+)
+@options.repeatable("--special", "[COLUMN=]A,B", "Codes that get a bin each.")
+@options.repeatable("--edges", "COLUMN=A,B", "Cut a column after these values.")
+@options.repeatable("--groups", "COLUMN=A,B", "One bin's categories.")
 @click.option("--bins", type=int, metavar="N", help="Without a target.  [default: 10]")
 @click.option("--to-sql", metavar="TABLE", help="Print the query that bins this table.")
 @click.option(
@@ -65,7 +60,7 @@ def _repeatable(
 @click.option("--dialect", default="duckdb", metavar="NAME", help="Its SQL.  [default: duckdb]")
 @options.as_json
 @options.reads_data
-def bins_command(
+def bins(
     data: Data,
     target: str | None,
     output: str | None,
@@ -91,17 +86,17 @@ def bins_command(
     if output is not None:
         require_apart(output, data)
     given = {name: value for name, value in roles.keywords(settings, data).items() if value != ()}
-    bins = _supervised(data, target, given) if target is not None else _unsupervised(data, given)
-    query = None if to_sql is None else bins.to_sql(to_sql, to=to, dialect=dialect)
+    found = _supervised(data, target, given) if target is not None else _unsupervised(data, given)
+    query = None if to_sql is None else found.to_sql(to_sql, to=to, dialect=dialect)
     if output is not None:
-        bins.save(output)
+        found.save(output)
     if query is not None:
         if as_json:
             print_json({"sql": query})
         else:
             print_text(query)
         return
-    print_table(bins.table if as_json else overview(bins), as_json=as_json)
+    print_table(found.table if as_json else overview(found), as_json=as_json)
     if output is not None and not as_json:
         print_text(f"\nSaved {output}")
 
@@ -131,13 +126,15 @@ def _supervised(data: Data, target: str, given: dict[str, Any]) -> Bins:
         given[option] = lists
     if "special" in given:
         codes = _by_column("--special", given["special"], names)
-        given["special"] = codes if isinstance(codes, dict) else list(map(_number_or_text, codes))
+        given["special"] = (
+            codes if isinstance(codes, dict) else list(map(roles.number_or_text, codes))
+        )
     if "monotone" in given:
         ways = _by_column("--monotone", given["monotone"], names)
         given["monotone"] = (
-            {name: _number_or_text(",".join(way)) for name, way in ways.items()}
+            {name: roles.number_or_text(",".join(way)) for name, way in ways.items()}
             if isinstance(ways, dict)
-            else _number_or_text(",".join(ways))
+            else roles.number_or_text(",".join(ways))
         )
     return pe.discretize(data, target, **given)
 
@@ -152,10 +149,3 @@ def _by_column(
     for name, values in (roles.assignment(flag, text, names) for text in texts):
         lists.setdefault(name, []).extend(values)
     return lists
-
-
-def _number_or_text(text: str) -> float | str:
-    for number in int, float:
-        with suppress(ValueError):
-            return number(text)
-    return text

@@ -1,74 +1,105 @@
-"""`plentropy gains`, `relabel`, `compare` and `importances`."""
+"""`plentropy segments`, `gains`, `calibration` and `compare`: whether to act on a model."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import click
 import polars as pl
+import polars.selectors as cs
 
+import plentropy as pe
 from plentropy._core.roles import class_names
-from plentropy.cli import options
-from plentropy.cli.inspect import SCREEN_ROWS
-from plentropy.cli.output import print_json, print_table, print_text
-from plentropy.errors import OptionError, listing
-from plentropy.io.outputs import require_apart
+from plentropy.cli import options, roles
+from plentropy.cli.output import print_screenful, print_text
 from plentropy.io.sources import Data
+from plentropy.measures.formulas import TIE
 from plentropy.nodes.labels import Costs
-from plentropy.nodes.shape import require_classes, require_positive
+from plentropy.nodes.shape import positive_of, require_classes, require_positive
 from plentropy.tree import Tree, load, table_of
 
-_count = click.option(
-    "--count", metavar="COLUMN", help="How many rows each row stands for.  [default: the fit's]"
-)
-_positive = click.option(
-    "--positive", metavar="LABEL", help="The class of interest.  [default: the later of two]"
-)
-_costs = click.option(
-    "--cost",
-    "costs",
-    multiple=True,
-    metavar="ACTUAL:PREDICTED=N",
-    help="What one error costs; others cost 1. Repeatable.",
-)
+RATIOS = ("share", "share_shift", "captured", "precision", "lift", "ks")
+_over = options.columns("--over", "One table for each group of these columns.")
 
 
-def parsed_costs(values: Sequence[str], classes: pl.Series) -> Costs | None:
-    """Read `--cost`. A label may itself hold ":" or "=", so the classes decide where it ends."""
-    names, costs = set(class_names(classes)), {}
-    for value in values:
-        pair, _, number = value.rpartition("=")
-        cuts = [(pair[:at], pair[at + 1 :]) for at, each in enumerate(pair) if each == ":"]
-        try:
-            [labels] = [cut for cut in cuts if set(cut) <= names]
-            costs[labels] = float(number)
-        except ValueError:
-            raise OptionError(
-                f"--cost takes ACTUAL:PREDICTED=NUMBER, with two of the classes "
-                f"{listing(class_names(classes))}, not {value!r}."
-            ) from None
-    return costs or None
+def costs_for(model: Tree, values: Sequence[str]) -> Costs | None:
+    return roles.parsed_costs(values, require_classes(table_of(model).header)) if values else None
 
 
-def _classes(model: Tree) -> pl.Series:
-    return require_classes(table_of(model).header)
+def positive_name(model: Tree, positive: str | None = None) -> str:
+    header = table_of(model).header
+    return class_names(require_classes(header))[require_positive(header, positive)]
 
 
-def _print(frame: pl.DataFrame, as_json: bool) -> None:
-    print_table(frame, as_json=as_json, max_rows=SCREEN_ROWS if sys.stdout.isatty() else None)
+def _keywords(settings: dict[str, Any], data: Data | None) -> dict[str, Any]:
+    """With no data, `over` goes on as it is, for the library to refuse."""
+    if data is None:
+        return {name: value for name, value in settings.items() if value not in (None, ())}
+    return roles.keywords(settings, data)
+
+
+def _rounded(frame: pl.DataFrame) -> pl.DataFrame:
+    """For reading: JSON keeps every digit."""
+    return frame.with_columns(cs.by_name(RATIOS, require_all=False).round_sig_figs(3))
+
+
+def _whose(data: Data | None) -> str:
+    return ", on the training rows" * (data is None)
 
 
 @click.command()
 @click.argument("tree")
 @click.argument("data", required=False)
-@_positive
-@_costs
-@click.option("--bins", type=int, metavar="N", help="Only a cut-off for each Nth of the rows.")
-@options.columns("--over", "One table for each group of these columns.")
+@roles.fitted_positive
+@_over
 @options.weight
-@_count
+@roles.fitted_count
+@options.as_json
+@options.reads_data
+def segments(tree: str, data: Data | None, as_json: bool, **settings: Any) -> None:
+    """Show each leaf's rule, and whether its answer holds up.
+
+    A leaf has held up unless its observed rate or mean differs from the expected one by more
+    than chance allows. Without DATA, the figures are those of the training rows.
+
+    \b
+    Examples:
+      plentropy segments tree.parquet held_out.parquet --positive bad
+      plentropy segments tree.parquet loans/ --over quarter --json
+    """
+    model = load(tree)
+    result = model.segments(data, **_keywords(settings, data))
+    if as_json:
+        return print_screenful(result, as_json=True)
+    print_text(f"{_measure(model, settings['positive'])} in each leaf{_whose(data)}:")
+    unsaid = ["training_share", *["share_shift", "held_up"] * (data is None)]
+    print_screenful(_rounded(result).select(pl.exclude("rule", *unsaid), "rule"), as_json=False)
+    if data is not None:
+        judged = result["held_up"].drop_nulls()
+        print_text(f"\n{judged.sum():,} of {len(judged):,} held up.")
+    return None
+
+
+def _measure(model: Tree, positive: str | None) -> str:
+    header = table_of(model).header
+    if header.classes is None:
+        return f"The {'rate' if header.is_poisson else 'mean'} of {model.target!r}"
+    if positive_of(header, positive) is None:
+        return "The share of the predicted class"
+    return f"The share of {positive_name(model, positive)!r}"
+
+
+@click.command()
+@click.argument("tree")
+@click.argument("data", required=False)
+@roles.fitted_positive
+@roles.costs
+@click.option("--bins", type=int, metavar="N", help="Only a cut-off for each Nth of the rows.")
+@_over
+@options.weight
+@roles.fitted_count
 @options.as_json
 @options.reads_data
 def gains(tree: str, data: Data | None, as_json: bool, **settings: Any) -> None:
@@ -81,59 +112,48 @@ def gains(tree: str, data: Data | None, as_json: bool, **settings: Any) -> None:
       plentropy gains tree.parquet held_out.parquet --positive bad --bins 10
       plentropy gains tree.parquet held_out.parquet --positive bad --cost bad:good=4
     """
-    model, over = load(tree), settings["over"]
-    settings["costs"] = parsed_costs(settings["costs"], _classes(model))
-    settings["over"] = over or None if data is None else options.column_names(over, data)
-    result = model.gains(data, **settings)
+    model = load(tree)
+    settings["costs"] = costs_for(model, settings["costs"])
+    result = model.gains(data, **_keywords(settings, data))
     if not as_json:
-        print_text(f"Rows taken as {_positive_name(model, settings['positive'])!r}, by cut-off:")
-    _print(result, as_json)
+        name = positive_name(model, settings["positive"])
+        print_text(f"Rows taken as {name!r}, by cut-off{_whose(data)}:")
+        result = _rounded(result).with_columns(cutoff=_rounded_down(result["cutoff"]))
+    print_screenful(result, as_json=as_json)
 
 
-def _positive_name(model: Tree, positive: str | None = None) -> str:
-    return class_names(_classes(model))[require_positive(table_of(model).header, positive)]
+def _rounded_down(cutoffs: pl.Series) -> pl.Series:
+    """To the digits that are printed. Rounded up, a cut-off would miss the rows that it lists."""
+    digits = Context(prec=6, rounding=ROUND_FLOOR)
+    return pl.Series([float(digits.create_decimal(each * (1 + TIE / 2))) for each in cutoffs])
 
 
 @click.command()
 @click.argument("tree")
-@click.option("-o", "--output", required=True, metavar="TREE", help="Save the new tree here.")
-@click.option("--cutoff", type=float, help="The positive class is the label from this probability.")
-@_costs
-@_positive
-@click.option("--reset", is_flag=True, help="Go back to the most probable class.")
+@click.argument("data", required=False)
+@roles.fitted_positive
+@click.option("--bins", type=int, metavar="N", help="The most bins.  [default: 10]")
+@_over
+@options.weight
+@roles.fitted_count
 @options.as_json
-def relabel(
-    tree: str,
-    output: str,
-    cutoff: float | None,
-    costs: tuple[str, ...],
-    positive: str | None,
-    reset: bool,
-    as_json: bool,
-) -> None:
-    """Choose a tree's labels by a cut-off or by costs.
+@options.reads_data
+def calibration(tree: str, data: Data | None, as_json: bool, **settings: Any) -> None:
+    """Set predicted probabilities beside observed rates.
+
+    Without DATA, the figures are those of the training rows.
 
     \b
     Examples:
-      plentropy relabel tree.parquet --positive bad --cutoff 0.2 -o policy.parquet
-      plentropy relabel tree.parquet --cost bad:good=4 -o policy.parquet
+      plentropy calibration tree.parquet held_out.parquet --positive bad
     """
-    if reset == (cutoff is not None or bool(costs) or positive is not None):
-        raise click.UsageError("Give --cutoff, --cost or --positive, or else --reset alone.")
-    require_apart(output, tree)
-    old = load(tree)
-    new = old.relabel(cutoff=cutoff, costs=parsed_costs(costs, _classes(old)), positive=positive)
-    new.save(output)
-    if as_json:
-        print_json({"output": output, "tree_id": new.tree_id})
-        return
-    if cutoff is not None:
-        print_text(f"The label is {_positive_name(new)!r} from a probability of {cutoff:g} up.")
-    if not table_of(new).is_sum:
-        leaves = old.nodes["is_leaf"]
-        changed = (leaves & (old.nodes["prediction"] != new.nodes["prediction"])).sum()
-        print_text(f"Leaves with a new label: {changed:,} of {leaves.sum():,}.")
-    print_text(f"Saved {output}")
+    model = load(tree)
+    result = model.calibration(data, **_keywords(settings, data))
+    if not as_json:
+        name = positive_name(model, settings["positive"])
+        print_text(f"The share of {name!r}, by predicted probability{_whose(data)}:")
+        result = _rounded(result)
+    print_screenful(result, as_json=as_json)
 
 
 @click.command()
@@ -147,46 +167,22 @@ def relabel(
     "target's standard deviation]",
 )
 @options.weight
-@_count
+@roles.fitted_count
 @options.as_json
 @options.reads_data
 def compare(old: str, new: str, data: Data, as_json: bool, **settings: Any) -> None:
-    """Show which rows two trees answer differently.
+    """Show which rows two models answer differently.
 
     \b
     Examples:
       plentropy compare live.parquet candidate.parquet orders/
     """
-    from plentropy import comparing
     from plentropy.show.words import percent
 
-    result = comparing.compare(old, new, data, **settings)
+    result = pe.compare(old, new, data, **settings)
     if as_json:
-        return _print(result, as_json)
+        return print_screenful(result, as_json=True)
     print_text(f"The same answer for {percent(result['share'][0])} of the rows.")
     if result.height > 1:
-        _print(result[1:].drop("changed"), as_json)
+        print_screenful(_rounded(result[1:]).drop("changed"), as_json=False)
     return None
-
-
-@click.command()
-@click.argument("tree")
-@click.argument("data", required=False)
-@click.option("--repeats", type=int, default=5, show_default=True, help="How many shuffles.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Which shuffles.")
-@options.weight
-@_count
-@options.as_json
-@options.reads_data
-def importances(tree: str, data: Data | None, as_json: bool, **settings: Any) -> None:
-    """Rank a tree's features.
-
-    Without DATA, by their gain in training. With it, by how much the loss on those rows rises
-    when a feature is shuffled.
-
-    \b
-    Examples:
-      plentropy importances tree.parquet
-      plentropy importances tree.parquet held_out.parquet
-    """
-    _print(load(tree).importances(data, **settings), as_json)

@@ -17,6 +17,7 @@ Command = Callable[..., None]
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 target = click.option("-t", "--target", required=True, metavar="COLUMN", help="What to predict.")
+saved_model = click.option("-o", "--output", metavar="TREE", help="Save it as this Parquet file.")
 weight = click.option("--weight", metavar="COLUMN", help="Each row's relative weight.")
 task = click.option(
     "--task",
@@ -30,6 +31,10 @@ scheduler = click.option(
 
 def columns(flag: str, purpose: str) -> Callable[[Command], Command]:
     return click.option(flag, multiple=True, metavar="COLUMNS", help=purpose)
+
+
+def repeatable(flag: str, metavar: str, purpose: str) -> Callable[[Command], Command]:
+    return click.option(flag, multiple=True, metavar=metavar, help=f"{purpose} Repeatable.")
 
 
 features = columns("--features", "Use only these columns: a,b,c.")

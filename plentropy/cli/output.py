@@ -8,6 +8,8 @@ import sys
 
 import polars as pl
 
+SCREEN_ROWS = 100
+
 
 def prepare_stdout() -> None:
     """A pipe or file gets UTF-8 in any locale, and a terminal escapes what it cannot show."""
@@ -37,3 +39,8 @@ def print_table(frame: pl.DataFrame, *, as_json: bool, max_rows: int | None = No
         from plentropy.show.terminal import print_frame
 
         print_frame(frame, max_rows=max_rows)
+
+
+def print_screenful(frame: pl.DataFrame, *, as_json: bool) -> None:
+    """A pipe or file still gets every row."""
+    print_table(frame, as_json=as_json, max_rows=SCREEN_ROWS if sys.stdout.isatty() else None)

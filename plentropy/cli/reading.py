@@ -86,7 +86,12 @@ def _sources(
     paths: dict[str, str], choices: dict[str, Sequence[str]], layout: dict[str, Any]
 ) -> dict[str, Data]:
     if not paths:
-        raise click.UsageError("These options say how to read data, and none is named: add --data.")
+        parameters = click.get_current_context().command.params
+        slot = next(each.opts[-1] for each in parameters if each.name in SOURCES)
+        raise click.UsageError(
+            "These options say how to read data, and none is named: "
+            f"add {slot if slot.startswith('-') else slot.upper()}."
+        )
     unknown = DUCKDB if choices["table"] or choices["sql"] else EXCEL if choices["sheet"] else CSV
     is_declared = layout or unknown != CSV
     kinds = {name: _kind(path, unknown if is_declared else None) for name, path in paths.items()}
