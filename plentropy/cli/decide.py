@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import click
@@ -13,9 +12,8 @@ import polars.selectors as cs
 import plentropy as pe
 from plentropy._core.roles import class_names
 from plentropy.cli import options, roles
-from plentropy.cli.output import print_screenful, print_text
+from plentropy.cli.output import as_printed, print_screenful, print_text
 from plentropy.io.sources import Data
-from plentropy.measures.formulas import TIE
 from plentropy.nodes.labels import Costs
 from plentropy.nodes.shape import positive_of, require_classes, require_positive
 from plentropy.tree import Tree, load, table_of
@@ -118,14 +116,9 @@ def gains(tree: str, data: Data | None, as_json: bool, **settings: Any) -> None:
     if not as_json:
         name = positive_name(model, settings["positive"])
         print_text(f"Rows taken as {name!r}, by cut-off{_whose(data)}:")
-        result = _rounded(result).with_columns(cutoff=_rounded_down(result["cutoff"]))
+        # Rounded up, a cut-off would miss the last of the rows that it lists.
+        result = _rounded(result).with_columns(as_printed(result["cutoff"], upward=False))
     print_screenful(result, as_json=as_json)
-
-
-def _rounded_down(cutoffs: pl.Series) -> pl.Series:
-    """To the digits that are printed. Rounded up, a cut-off would miss the rows that it lists."""
-    digits = Context(prec=6, rounding=ROUND_FLOOR)
-    return pl.Series([float(digits.create_decimal(each * (1 + TIE / 2))) for each in cutoffs])
 
 
 @click.command()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import sys
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 import polars as pl
 
@@ -44,3 +45,11 @@ def print_table(frame: pl.DataFrame, *, as_json: bool, max_rows: int | None = No
 def print_screenful(frame: pl.DataFrame, *, as_json: bool) -> None:
     """A pipe or file still gets every row."""
     print_table(frame, as_json=as_json, max_rows=SCREEN_ROWS if sys.stdout.isatty() else None)
+
+
+def as_printed(bounds: pl.Series, *, upward: bool) -> pl.Series:
+    """Round to the six digits of a table, in the direction that lets a user type them back."""
+    digits = Context(prec=6, rounding=ROUND_CEILING if upward else ROUND_FLOOR)
+    # Twelve digits first, or 0.19999999999999998 would print as 0.199999.
+    rounded = [float(digits.plus(Decimal(f"{each:.12g}"))) for each in bounds]
+    return pl.Series(bounds.name, rounded, pl.Float64)

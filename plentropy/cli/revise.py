@@ -9,7 +9,7 @@ import click
 from plentropy.cli import options, roles
 from plentropy.cli.decide import costs_for, positive_name
 from plentropy.cli.models import require_savable, save_and_report
-from plentropy.cli.output import print_json, print_screenful, print_text
+from plentropy.cli.output import as_printed, print_json, print_screenful, print_text
 from plentropy.io.sources import Data
 from plentropy.nodes.shape import require_lone
 from plentropy.revise.revising_methods import Risk
@@ -30,7 +30,7 @@ from plentropy.tree import load, table_of
 @click.option(
     "--risk",
     type=click.Choice(get_args(Risk)),
-    help="What the kept splits must lower.",
+    help="What splits must lower.  [default: errors, but log_loss for CART with --validation]",
 )
 @options.as_json
 @options.reads_data
@@ -55,8 +55,11 @@ def prune(tree: str, output: str | None, as_json: bool, **settings: Any) -> None
     require_lone(table_of(model), "prune")
     if ways:
         save_and_report(model.prune(**given), output, as_json=as_json)
-    else:
-        print_screenful(model.pruning_path(**given), as_json=as_json)
+        return
+    path = model.pruning_path(**given)
+    if not as_json:
+        path = path.with_columns(as_printed(path["complexity"], upward=True))
+    print_screenful(path, as_json=as_json)
 
 
 @click.command()

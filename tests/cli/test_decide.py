@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import plentropy as pe
-from plentropy.cli.decide import parsed_costs
+from plentropy.cli.roles import parsed_costs
 
 
 def test_gains_and_importances_print_what_the_methods_give(run):
