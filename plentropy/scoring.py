@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from plentropy.io.sources import Data, files
 from plentropy.predict.batch.summary import ScoreSummary
@@ -24,6 +24,10 @@ def score(
     engine: Literal["polars", "duckdb"] = "polars",
     keep: str | Sequence[str] | None = None,
     probabilities: bool = False,
+    quantiles: float | Sequence[float] | None = None,
+    contributions: bool = False,
+    reasons: int | None = None,
+    positive: Any = None,
     node_id: bool = False,
     rule: bool = False,
     tree_id: bool = False,
@@ -37,7 +41,7 @@ def score(
     Parameters
     ----------
     tree
-        A `Tree`, or the path of a saved one.
+        A tree or a sum of trees, or the path of a saved one.
     data
         The rows to score.
     output
@@ -46,8 +50,16 @@ def score(
         "polars" walks the tree; "duckdb" runs its SQL. The answers are the same.
     keep
         The input columns to copy, in this order. All by default; `[]` for none.
-    probabilities, node_id, rule, tree_id
-        Columns to add after "prediction".
+    probabilities, contributions, node_id, rule, tree_id
+        Columns to add after "prediction", as the tree's methods of like name give them. CSV gets
+        a column for each item of a list or struct.
+    quantiles
+        Levels of a regression tree's target to add, as in "quantile_0.9".
+    reasons
+        Add up to this many of the conditions that raise each row's answer most.
+    positive
+        The class that contributions and reasons explain. By default the stored positive class,
+        or the later of two.
     partitioned
         Write a Parquet file per input file, under the same `key=value` folders. Only the
         partitions that are scored replace earlier ones.
@@ -68,14 +80,24 @@ def score(
     >>> pl.read_parquet("scored.parquet").row(0, named=True)
     {'texture': 'clear', 'prediction': 'yes', 'node_id': 2}
     """
-    from plentropy.predict.batch.job import Outputs
+    from plentropy.predict.batch.outputs import Outputs, levels_of
     from plentropy.predict.batch.run import run
 
+    outputs = Outputs(
+        probabilities=probabilities,
+        node_id=node_id,
+        rule=rule,
+        tree_id=tree_id,
+        contributions=contributions,
+        reasons=reasons,
+        quantiles=levels_of(quantiles),
+        positive=positive,
+    )
     return run(
         table_of(tree),
         data,
         output,
-        Outputs(probabilities, node_id, rule, tree_id),
+        outputs,
         engine=engine,
         keep=keep,
         partitioned=partitioned,

@@ -7,11 +7,13 @@ from typing import Any
 
 import click
 
-from plentropy.cli import options
+from plentropy.cli import options, roles
+from plentropy.cli.decide import parsed_costs
 from plentropy.cli.failures import native_messages_held
 from plentropy.cli.output import print_json, print_table, print_text
 from plentropy.io.sources import Data
-from plentropy.tree import load
+from plentropy.nodes.shape import require_classes
+from plentropy.tree import load, table_of
 
 
 @click.command()
@@ -21,6 +23,21 @@ from plentropy.tree import load
 @click.option("--engine", type=click.Choice(["polars", "duckdb"]), default="polars")
 @options.columns("--keep", "Keep only these input columns; '' for none.  [default: all]")
 @click.option("--probabilities", is_flag=True, help="Add each class's probability.")
+@click.option(
+    "--quantile",
+    "quantiles",
+    type=float,
+    multiple=True,
+    metavar="Q",
+    help="Regression: add this quantile of the target. Repeatable.",
+)
+@click.option("--contributions", is_flag=True, help="Add each feature's part of the answer.")
+@click.option("--reasons", type=int, metavar="K", help="Add the K conditions that raise it most.")
+@click.option(
+    "--positive",
+    metavar="CLASS",
+    help="The class that these two explain.  [default: the stored one, or the later of two]",
+)
 @click.option("--node-id", is_flag=True, help="Add the node where the row ended.")
 @click.option("--rule", is_flag=True, help="Add the rule that took it there.")
 @click.option("--tree-id", is_flag=True, help="Add the hash of the model.")
@@ -44,6 +61,7 @@ def score(
     \b
     Examples:
       plentropy score tree.parquet orders.csv -o scored.csv --probabilities
+      plentropy score tree.parquet loans.csv -o scored.csv --reasons 3 --positive bad
       plentropy score tree.parquet orders/ -o scored/ --partitioned --keep id --engine duckdb
       plentropy score tree.parquet shop.duckdb --table orders --where "year = 2026" -o scored.csv
     """
@@ -63,17 +81,29 @@ def score(
 @click.argument("data")
 @options.columns("--over", "One result for each group of these columns.")
 @options.weight
+@click.option(
+    "--count", metavar="COLUMN", help="How many rows each row stands for.  [default: the fit's]"
+)
+@roles.positive
+@click.option(
+    "--cost",
+    "costs",
+    multiple=True,
+    metavar="ACTUAL:PREDICTED=N",
+    help="What one error costs; others cost 1. Repeatable.",
+)
 @options.as_json
 @options.reads_data
-def evaluate(
-    tree: str, data: Data, over: tuple[str, ...], weight: str | None, as_json: bool
-) -> None:
+def evaluate(tree: str, data: Data, costs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Measure a tree on rows whose target is known, beside a constant.
 
     \b
     Examples:
       plentropy evaluate tree.parquet last_month.parquet
+      plentropy evaluate tree.parquet last_month.parquet --positive bad --cost bad:good=4
       plentropy evaluate tree.parquet orders/ --over region --json
     """
-    result = load(tree).evaluate(data, over=options.column_names(over, data), weight=weight)
+    model = load(tree)
+    priced = parsed_costs(costs, require_classes(table_of(model).header)) if costs else None
+    result = model.evaluate(data, costs=priced, **roles.keywords(settings, data))
     print_table(result, as_json=as_json)

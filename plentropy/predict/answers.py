@@ -211,7 +211,8 @@ class Scorer:
                 columns += self._of_sum(part, stops[-1])
             else:
                 columns.append(self._of_tree(reading, part, stops[-1][0]))
-        return stops, [pl.concat(each) for each in zip(*columns, strict=True)]
+        by_answer = zip(self._answers, *columns, strict=True)
+        return stops, [pl.concat(found).alias(each.of_nodes.name) for each, *found in by_answer]
 
     def _walk_of(self, reading: Reading, part: pl.DataFrame) -> Callable[[], Array]:
         return partial(stops_of, self.routes, reading, reading.arrays(part), part.height)

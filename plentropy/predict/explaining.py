@@ -19,8 +19,9 @@ from plentropy.predict.mixes import Mix, NodeValues
 NONE = -1
 
 
-def contributions(table: NodeTable, label: Any = None) -> Answer:
-    explained, fields = explanation(table, label), [base_name(table), *table.features]
+def contributions(table: NodeTable, label: Any = None, option: str = "label") -> Answer:
+    """`option` is the caller's name for `label`."""
+    explained, fields = explanation(table, label, option), [base_name(table), *table.features]
 
     def finish(parts: Floats) -> pl.Series:
         base = np.full((1, parts.shape[1]), explained.base)

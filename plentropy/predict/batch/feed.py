@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from plentropy._core.arrays import Flags, Ints
+from plentropy._core.arrays import Array, Flags, Ints
 from plentropy._core.columns import column, is_missing
 from plentropy._core.roles import category_text
 from plentropy._core.spellings import folded
@@ -100,8 +100,8 @@ class Feed:
             text = own.select(text=pl.col("categories").explode().drop_nulls().unique())
             self._known[name] = text.with_columns(word=folded(pl.col("text")))
 
-    def count(self, batch: pl.DataFrame, nodes: pl.Series) -> FeedCounts:
-        """Count a batch whose rows ended at the node positions `nodes`."""
+    def count(self, batch: pl.DataFrame, stops: Array) -> FeedCounts:
+        """Count a batch whose rows ended at the node positions `stops`, a column for each tree."""
         counts = FeedCounts(batch.height)
         for name in self._table.features:
             values = batch.get_column(name)
@@ -110,7 +110,6 @@ class Feed:
         if not self._splits or not batch.height:
             return counts
         size = self._table.frame.height
-        stops = nodes.to_numpy().reshape(batch.height, -1)
         counts.stops[None] = np.bincount(stops.ravel(), minlength=size)
         for name, is_split in self._splits.items():
             values, absent = batch.get_column(name), None

@@ -8,31 +8,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from plentropy._core.arrays import Array
 from plentropy._core.columns import column
-from plentropy._core.roles import class_names
 from plentropy.errors import ColumnError, listing, require_columns
 from plentropy.io.outputs import SCORES_MARK
 from plentropy.nodes.schema import NodeTable
-from plentropy.nodes.shape import require_classes
 from plentropy.predict import answers
 from plentropy.predict.batch.destination import sink
 from plentropy.predict.batch.feed import Feed, FeedCounts
+from plentropy.predict.batch.outputs import Outputs
+from plentropy.predict.routes import routes_of
 
 ENGINES = ("polars", "duckdb")
 
 Engine = Callable[[pl.DataFrame], tuple[pl.Series, list[pl.Series]]]
-
-
-@dataclass(frozen=True)
-class Outputs:
-    """The columns to add after the prediction."""
-
-    probabilities: bool
-    node_id: bool
-    rule: bool
-    tree_id: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +34,7 @@ class Job:
     engine: str
     outputs: Outputs
     flat: bool
-    """Whether probabilities get a column each, for a format that has no structs."""
+    """Whether lists and structs are written as a column for each item."""
 
     def __reduce__(self) -> tuple[object, ...]:
         # A worker builds its own engine: a DuckDB connection cannot travel.
@@ -82,11 +74,12 @@ class Job:
 
         def scored(batch: pl.DataFrame) -> pl.DataFrame:
             nodes, columns = engine(batch)
-            counted = feed.count(batch, nodes)
+            stops = self._stops(nodes, batch.height)
+            counted = feed.count(batch, stops)
             with lock:
                 counts.add(counted)
                 advance(batch.height)
-            return pl.DataFrame([*map(batch.get_column, kept), *self._finished(nodes, columns)])
+            return pl.DataFrame([*map(batch.get_column, kept), *self._finished(stops, columns)])
 
         written = {name: schema[name] for name in kept} | self._added
         read = frame.select(self.columns_read(kept, schema))
@@ -99,35 +92,55 @@ class Job:
         return Feed(self.table)
 
     @cached_property
-    def _answers(self) -> list[answers.Answer]:
-        asked = [answers.prediction, *[answers.probability] * self.outputs.probabilities]
-        return [answer(self.table) for answer in asked]
+    def _predictions(self) -> list[answers.Answer]:
+        return self.outputs.predictions(self.table)
+
+    @cached_property
+    def _details(self) -> list[answers.Answer]:
+        return self.outputs.details(self.table)
+
+    @cached_property
+    def _of_nodes(self) -> list[pl.Series]:
+        return self.outputs.of_nodes(self.table)
 
     @cached_property
     def _engine(self) -> Engine:
         if self.engine == "polars":
-            return answers.Scorer(self.table, self._answers)
+            return answers.Scorer(self.table, self._predictions + self._details)
         from plentropy.predict.batch.duckdb_engine import DuckDBScorer
 
-        return DuckDBScorer(self.table, probabilities=self.outputs.probabilities)
+        in_sql = DuckDBScorer(self.table, probabilities=self.outputs.probabilities)
+        if not self._details:
+            return in_sql
+        walked = answers.Scorer(self.table, self._details)
 
-    @cached_property
-    def _of_nodes(self) -> list[pl.Series]:
-        """The outputs that depend on the node alone."""
-        asked = [*[answers.node_id] * self.outputs.node_id, *[answers.rule] * self.outputs.rule]
-        ids = pl.repeat(self.tree_id, self.table.frame.height, eager=True).alias("tree_id")
-        return [answer(self.table).of_nodes for answer in asked] + [ids] * self.outputs.tree_id
+        def both(batch: pl.DataFrame) -> tuple[pl.Series, list[pl.Series]]:
+            nodes, columns = in_sql(batch)
+            return nodes, columns + walked.scored(batch)[1]
+
+        return both
 
     @cached_property
     def _added(self) -> dict[str, pl.DataType]:
-        no_rows = [answer.of_nodes.clear() for answer in self._answers]
-        columns = self._finished(pl.Series(dtype=pl.UInt32), no_rows)
-        return {each.name: each.dtype for each in columns}
+        no_rows = [answer.of_nodes.clear() for answer in self._predictions + self._details]
+        stops = self._stops(pl.Series(dtype=pl.UInt32), 0)
+        return {each.name: each.dtype for each in self._finished(stops, no_rows)}
 
-    def _finished(self, nodes: pl.Series, columns: list[pl.Series]) -> list[pl.Series]:
-        if self.flat and self.outputs.probabilities:
-            prediction, probability = columns
-            names = class_names(require_classes(self.table.header))
-            fields = probability.struct.rename_fields([f"probability_{name}" for name in names])
-            columns = [prediction, *fields.struct.unnest()]
-        return columns + [each[nodes] for each in self._of_nodes]
+    def _stops(self, nodes: pl.Series, height: int) -> Array:
+        """An engine's node positions, with a row for each row and a column for each tree."""
+        trees = len(routes_of(self.table).roots)
+        if not (height and trees):
+            return np.zeros((height, trees), np.uint32)
+        return (nodes.explode() if self.table.is_sum else nodes).to_numpy().reshape(height, trees)
+
+    def _finished(self, stops: Array, answered: list[pl.Series]) -> list[pl.Series]:
+        table, outputs = self.table, self.outputs
+        columns = answered + [
+            answers.as_lists(each, stops.T) if table.is_sum else each[stops[:, 0]]
+            for each in self._of_nodes
+        ]
+        if outputs.tree_id:
+            columns.append(pl.Series("tree_id", [self.tree_id]).new_from_index(0, len(stops)))
+        if self.flat:
+            return [each for values in columns for each in outputs.flattened(table, values)]
+        return columns

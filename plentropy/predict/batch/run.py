@@ -38,7 +38,8 @@ from plentropy.predict.batch import destination
 from plentropy.predict.batch.destination import PARQUET_SUFFIX
 from plentropy.predict.batch.feed import FeedCounts
 from plentropy.predict.batch.folder import Folder, Scored, part_name, partition_folder
-from plentropy.predict.batch.job import ENGINES, Job, Outputs
+from plentropy.predict.batch.job import ENGINES, Job
+from plentropy.predict.batch.outputs import Outputs
 from plentropy.predict.batch.summary import ScoreSummary
 from plentropy.predict.inputs import checked
 
