@@ -6,13 +6,15 @@ from dataclasses import asdict
 from typing import Any
 
 import click
+import polars as pl
 
+from plentropy._core.roles import class_names
 from plentropy.cli import options, roles
 from plentropy.cli.decide import parsed_costs
 from plentropy.cli.failures import native_messages_held
 from plentropy.cli.output import print_json, print_table, print_text
 from plentropy.io.sources import Data
-from plentropy.nodes.shape import require_classes
+from plentropy.nodes.shape import positive_of, require_classes
 from plentropy.tree import load, table_of
 
 
@@ -104,6 +106,30 @@ def evaluate(tree: str, data: Data, costs: tuple[str, ...], as_json: bool, **set
       plentropy evaluate tree.parquet orders/ --over region --json
     """
     model = load(tree)
-    priced = parsed_costs(costs, require_classes(table_of(model).header)) if costs else None
-    result = model.evaluate(data, costs=priced, **roles.keywords(settings, data))
-    print_table(result, as_json=as_json)
+    header, given = table_of(model).header, roles.keywords(settings, data)
+    priced = parsed_costs(costs, require_classes(header)) if costs else None
+    result = model.evaluate(data, costs=priced, **given)
+    if as_json:
+        return print_table(result, as_json=True)
+    if (shown := positive_of(header, given.get("positive"))) is not None:
+        print_text(f"The positive class is {class_names(require_classes(header))[shown]!r}.")
+    keys, measures = given.get("over", []), result.drop("confusion", strict=False)
+    if not keys:
+        print_text(f"Rows: {result['rows'][0]:,}.")
+    print_table(measures if keys else _beside_constant(measures.drop("rows")), as_json=False)
+    if "confusion" in result and not keys:
+        print_text("")
+        print_table(result["confusion"][0].struct.unnest(), as_json=False)
+    return None
+
+
+def _beside_constant(measures: pl.DataFrame) -> pl.DataFrame:
+    """One row of measures turned into a row for each."""
+    found = measures.row(0, named=True)
+    rows = [
+        (name, value, found.get(f"constant_{name}"))
+        for name, value in found.items()
+        if not name.startswith("constant_")
+    ]
+    schema = {"measure": pl.String, "model": pl.Float64, "constant": pl.Float64}
+    return pl.DataFrame(rows, pl.Schema(schema), orient="row")

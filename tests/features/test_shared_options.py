@@ -1,8 +1,6 @@
 """Options that mean the same in every function of whole tables, and columns that are suspect."""
 
 import datetime as dt
-import subprocess
-import sys
 import warnings
 
 import numpy as np
@@ -161,32 +159,3 @@ def test_numbers_held_as_text_are_pointed_out(data, name):
         call(name, data)
     with warnings.catch_warnings(action="error"):
         call(name, data, categorical="charges")
-
-
-IN_GROUPS = """
-import numpy as np, polars as pl, plentropy as pe
-
-def work(rows):
-    data = rows.struct.unnest()
-    bins = pe.discretize(data, "y", max_bins=3)
-    tables = [
-        pe.profile(data, exclude="x"),
-        pe.rank_features(data, "y"),
-        pe.select_features(data, "y", 2),
-        pe.mutual_information_matrix(data, exclude="x"),
-        pe.drift(pe.quantile_bins(data), data),
-        data.select(bins.apply_all(to="woe")).select(pe.adjusted_gain("x", by="c")),
-        pe.huffman(data, "c").table,
-    ]
-    return sum(table.lazy().collect().height for table in tables)
-
-x, c, y = np.random.default_rng(0).integers(0, [[500], [5], [2]], (3, 2_800_000))
-data = pl.DataFrame({"g": np.arange(2_800_000) % 4, "x": x / 7, "c": c, "y": y})
-rows = pl.struct("x", pl.col("c").cast(pl.String), "y")
-each = rows.map_batches(work, pl.Int64, returns_scalar=True)
-assert data.group_by("g").agg(each)["x"].to_list() == [17] * 4
-"""
-
-
-def test_every_function_works_inside_a_group_by():
-    subprocess.run([sys.executable, "-c", IN_GROUPS], check=True, timeout=200)

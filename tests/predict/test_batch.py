@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from plentropy.errors import BrokenFeedError, ColumnError, DataError, OptionError
+from plentropy.fitting import fit
 from plentropy.io.sources import Csv
 from plentropy.nodes.conditions import Condition
 from plentropy.predict.batch import duckdb_engine
@@ -237,3 +238,45 @@ def test_a_cluster_writes_what_one_process_does(tmp_path):
         sizes = client.submit(sizes_of_a_megabyte).result()
     assert all(1_000_000 <= size < 1_010_000 for size in sizes)
     assert not list(tmp_path.rglob(".plentropy-*"))
+
+
+def test_quantiles_and_explanations_are_those_of_the_expressions(engine):
+    frame = pl.DataFrame({"x": [None, *range(299)], "y": [n % 7 + n / 20 for n in range(300)]})
+    tree = fit(frame, "y", max_depth=2)
+    asked = {"quantiles": [0.05, 0.9], "contributions": True, "reasons": 2}
+    score(tree, frame, "out.parquet", keep=[], engine=engine, **asked)
+    levels = [tree.predict_quantile(q).alias(f"quantile_{q}") for q in (0.05, 0.9)]
+    want = frame.select(tree.predict(), *levels, tree.contributions(), tree.reasons(2))
+    assert_frame_equal(pl.read_parquet("out.parquet"), want, rel_tol=1e-12)
+    score(tree, frame, "out.csv", keep=[], engine=engine, **asked)
+    flat = want.select(
+        pl.exclude("contributions", "reasons"),
+        pl.col("contributions").struct.unnest().name.prefix("contribution_"),
+        reason_1=pl.col("reasons").list.first(),
+        reason_2=pl.lit(None, pl.String),
+    )
+    assert_frame_equal(pl.read_csv("out.csv"), flat, rel_tol=1e-12)
+
+
+def test_spread_rows_get_blended_explanations_and_the_stored_cutoff(engine):
+    _, tree = random_tree(5, depth=3, spread=True)
+    tree, frame = tree.relabel(cutoff=0.25, positive=tree.classes[0]), random_rows(1, 300)
+    score(tree, frame, "out.parquet", keep=[], engine=engine, contributions=True, reasons=1)
+    want = frame.select(tree.predict(), tree.contributions(), tree.reasons(1))
+    assert_frame_equal(pl.read_parquet("out.parquet"), want, rel_tol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"reasons": 0}, "reasons must be a whole number"),
+        ({"reasons": True}, "reasons must be a whole number"),
+        ({"quantiles": 0.5}, "classes, which have no quantiles"),
+        ({"positive": "a"}, "To change the labels, use relabel"),
+        ({"reasons": 1, "positive": "z"}, "no class 'z'"),
+    ],
+)
+def test_outputs_that_cannot_be_given_are_refused(options, message, tmp_path):
+    with pytest.raises(OptionError, match=message):
+        score(STUMP, ROWS, "out.csv", **options)
+    assert not contents(tmp_path)
