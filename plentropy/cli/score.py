@@ -10,7 +10,7 @@ import polars as pl
 
 from plentropy._core.roles import class_names
 from plentropy.cli import options, roles
-from plentropy.cli.decide import parsed_costs
+from plentropy.cli.decide import costs_for
 from plentropy.cli.failures import native_messages_held
 from plentropy.cli.output import print_json, print_table, print_text
 from plentropy.io.sources import Data
@@ -83,17 +83,9 @@ def score(
 @click.argument("data")
 @options.columns("--over", "One result for each group of these columns.")
 @options.weight
-@click.option(
-    "--count", metavar="COLUMN", help="How many rows each row stands for.  [default: the fit's]"
-)
-@roles.positive
-@click.option(
-    "--cost",
-    "costs",
-    multiple=True,
-    metavar="ACTUAL:PREDICTED=N",
-    help="What one error costs; others cost 1. Repeatable.",
-)
+@roles.fitted_count
+@roles.fitted_positive
+@roles.costs
 @options.as_json
 @options.reads_data
 def evaluate(tree: str, data: Data, costs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
@@ -107,8 +99,7 @@ def evaluate(tree: str, data: Data, costs: tuple[str, ...], as_json: bool, **set
     """
     model = load(tree)
     header, given = table_of(model).header, roles.keywords(settings, data)
-    priced = parsed_costs(costs, require_classes(header)) if costs else None
-    result = model.evaluate(data, costs=priced, **given)
+    result = model.evaluate(data, costs=costs_for(model, costs), **given)
     if as_json:
         return print_table(result, as_json=True)
     if (shown := positive_of(header, given.get("positive"))) is not None:

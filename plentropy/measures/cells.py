@@ -24,7 +24,7 @@ FIRST, SECOND, THIRD = range(3)
 """A measure's arguments. Any but the first may be several columns."""
 
 
-class Cells:
+class JointCounts:
     """Hands a formula the quantities it asks for, and notes them so that each is computed once."""
 
     def __init__(self, key: Key, amounts: RowAmounts | None, *, miller_madow: bool) -> None:
@@ -33,7 +33,7 @@ class Cells:
         self._sums = {} if amounts is None else {"count": amounts.weight}
         self._weight = self._of_cell("count")
 
-    def evaluate(self, formula: Callable[[Cells], pl.Expr]) -> pl.Expr:
+    def evaluate(self, formula: Callable[[JointCounts], pl.Expr]) -> pl.Expr:
         result, key = formula(self), self._key.values
         if self._sums:
             sums = (on_every_row(x, key).sum().over(key).alias(n) for n, x in self._sums.items())
@@ -126,7 +126,7 @@ class Cells:
 
 
 def measure(
-    formula: Callable[[Cells], pl.Expr],
+    formula: Callable[[JointCounts], pl.Expr],
     first: Column,
     *others: Sequence[pl.Expr],
     amounts: RowAmounts | None,
@@ -137,6 +137,6 @@ def measure(
 
     def of(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         key = cell_key(label, dtype, [each for each in others if each], is_target=is_target)
-        return Cells(key, amounts, miller_madow=miller_madow).evaluate(formula)
+        return JointCounts(key, amounts, miller_madow=miller_madow).evaluate(formula)
 
     return for_each(first, of)

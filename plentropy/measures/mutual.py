@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from plentropy.measures.cells import FIRST, SECOND, THIRD, Cells, measure
+from plentropy.measures.cells import FIRST, SECOND, THIRD, JointCounts, measure
 from plentropy.measures.labels import Column, Columns, labels, per_bit, ratio, row_amounts
 
 
@@ -116,7 +116,7 @@ def normalized_mutual_information(
     0.311431
     """
 
-    def normalized(cells: Cells) -> pl.Expr:
+    def normalized(cells: JointCounts) -> pl.Expr:
         return ratio(2 * cells.shared_bits(), cells.bits(FIRST) + cells.bits(SECOND))
 
     return measure(
@@ -164,7 +164,7 @@ def conditional_mutual_information(
     """
     other, known, unit = labels(second), labels(given), per_bit(base)
 
-    def shared(cells: Cells) -> pl.Expr:
+    def shared(cells: JointCounts) -> pl.Expr:
         apart = cells.bits(FIRST, THIRD) + cells.bits(SECOND, THIRD)
         return cells.settled(apart - cells.bits(FIRST, SECOND, THIRD) - cells.bits(THIRD)) * unit
 

@@ -27,7 +27,7 @@ from plentropy.nodes.shape import (
 )
 from plentropy.predict.inputs import lacking
 from plentropy.predict.mixes import Mix, NodeValues, Pieces, Summands
-from plentropy.predict.routes import Reading, routes_of
+from plentropy.predict.routes import FeatureReader, routes_of
 from plentropy.predict.sharing import Walks, unshared
 from plentropy.predict.walk import parts, pieces_of, prepared, spread_rows, stops_of
 
@@ -203,19 +203,19 @@ class Scorer:
         self, frame: pl.DataFrame, walks: Walks = unshared
     ) -> tuple[list[Array], list[pl.Series]]:
         """The stops of each part of the frame, and a column per answer."""
-        frame, reading = prepared(self.routes, frame)
+        frame, reader = prepared(self.routes, frame)
         stops, columns = [], []
         for start, part in parts(self.routes, frame):
-            stops.append(walks(start, partial(self._walk_of, reading, part)))
+            stops.append(walks(start, partial(self._walk_of, reader, part)))
             if self._is_sum:
                 columns += self._of_sum(part, stops[-1])
             else:
-                columns.append(self._of_tree(reading, part, stops[-1][0]))
+                columns.append(self._of_tree(reader, part, stops[-1][0]))
         by_answer = zip(self._answers, *columns, strict=True)
         return stops, [pl.concat(found).alias(each.of_nodes.name) for each, *found in by_answer]
 
-    def _walk_of(self, reading: Reading, part: pl.DataFrame) -> Callable[[], Array]:
-        return partial(stops_of, self.routes, reading, reading.arrays(part), part.height)
+    def _walk_of(self, reader: FeatureReader, part: pl.DataFrame) -> Callable[[], Array]:
+        return partial(stops_of, self.routes, reader, reader.arrays(part), part.height)
 
     def _of_sum(self, part: pl.DataFrame, stops: Array) -> list[list[pl.Series]]:
         found = []
@@ -225,7 +225,7 @@ class Scorer:
             found.append([each.of_mixes(mix) for each in self._answers if each.of_mixes])
         return found or [[each.of_nodes for each in self._answers]]
 
-    def _of_tree(self, reading: Reading, part: pl.DataFrame, stops: Array) -> list[pl.Series]:
+    def _of_tree(self, reader: FeatureReader, part: pl.DataFrame, stops: Array) -> list[pl.Series]:
         lacks = cache(lambda feature: lacking(part.get_column(feature)))
         # Mixed answers are listed after the nodes' own, so that one gather serves all rows.
         listed = [[answer.of_nodes] for answer in self._answers]
@@ -243,7 +243,7 @@ class Scorer:
             else:
                 rows = spread_rows(self.routes, part, stops)
             sources[reads_missing], size = stops.copy(), self.routes.size
-            for some, ends in pieces_of(self.routes, reading, part, rows, stops, self._at_once):
+            for some, ends in pieces_of(self.routes, reader, part, rows, stops, self._at_once):
                 sources[reads_missing][some] = size + np.arange(len(some))
                 size += len(some)
                 for found, of_mixes in mixing:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
 from typing import NamedTuple
 
 import polars as pl
@@ -22,7 +23,7 @@ BATCH_ROWS, BATCH_CELLS = 2**19, 2**24
 MERGED_ROWS = 2**20
 
 
-class Batch(NamedTuple):
+class WeighedRows(NamedTuple):
     columns: pl.DataFrame
     group: pl.Series
     """A struct of the keys of `over`, or 0 without any."""
@@ -87,17 +88,20 @@ class Batches:
         )
         return pl.Int64() if is_whole else pl.Float64()
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Generator[WeighedRows, None, None]:
+        """Close this if it is left unfinished, which stops the query and frees its connection."""
         self.left_out.clear()
-        if self._streams:
-            return map(self._batch, all_batches(self._source, self._rows))
-        return map(self._batch, self._source.collect().iter_slices(self._rows))
+        if not self._streams:
+            yield from map(self._batch, self._source.collect().iter_slices(self._rows))
+            return
+        with closing(all_batches(self._source, self._rows)) as frames:
+            yield from map(self._batch, frames)
 
-    def whole(self) -> Batch:
+    def whole(self) -> WeighedRows:
         self.left_out.clear()
         return self._batch(self._source.collect())
 
-    def _batch(self, frame: pl.DataFrame) -> Batch:
+    def _batch(self, frame: pl.DataFrame) -> WeighedRows:
         amounts = self.amounts
         amounts.require_sound(frame)
         for name in amounts.names:
@@ -105,7 +109,7 @@ class Batches:
             self.left_out += Counter({f"zero in {name}": before - frame.height})
         sums = frame.with_columns(rows=amounts.rows(), weight=amounts.total_weight())
         rows, weight = sums["rows"].to_numpy(), sums["weight"].to_numpy()
-        return Batch(frame.drop(self._group), frame[self._group].alias("group"), rows, weight)
+        return WeighedRows(frame.drop(self._group), frame[self._group].alias("group"), rows, weight)
 
 
 def totals_by(keys: list[str], frames: Iterable[pl.DataFrame]) -> pl.DataFrame | None:

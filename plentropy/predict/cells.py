@@ -29,7 +29,7 @@ LEAST_PROBABILITY = sys.float_info.epsilon
 
 
 @dataclass(frozen=True)
-class Cells:
+class ScoredCells:
     header: Header
     frame: pl.DataFrame
     """group, actual and predicted (positions in `labels`), answer, rows and weight."""
@@ -74,7 +74,7 @@ def cells_of(
     over: Names = None,
     weight: str | None = None,
     count: str | None = None,
-) -> Cells:
+) -> ScoredCells:
     """Count `data` in one pass. Without it, the training rows as the nodes hold them."""
     require_classes(table.header)
     if data is None:
@@ -108,7 +108,9 @@ def cells_of(
         probabilities = frame["answer"].struct.unnest().to_numpy()
         frame = frame.with_columns(answer=pl.int_range(pl.len()))
     batches = rows.batches
-    return Cells(table.header, frame, probabilities, rows.labels, batches.keys, batches.rows_dtype)
+    return ScoredCells(
+        table.header, frame, probabilities, rows.labels, batches.keys, batches.rows_dtype
+    )
 
 
 def _require_no_data_needed(table: NodeTable, **options: Any) -> None:
@@ -122,7 +124,7 @@ def require_data_for(**options: Any) -> None:
         raise OptionError(f"{' and '.join(given)} can only be read from data. Give the data too.")
 
 
-def _of_training(table: NodeTable) -> Cells:
+def _of_training(table: NodeTable) -> ScoredCells:
     nodes, classes = table.frame, require_classes(table.header)
     parents = parent_array(nodes)
     # The rows that stop at a node are those that none of its children took.
@@ -146,7 +148,9 @@ def _of_training(table: NodeTable) -> Cells:
             "weight": weight,
         }
     )
-    return Cells(table.header, frame, as_matrix(nodes["probabilities"]), classes, [], pl.Float64())
+    return ScoredCells(
+        table.header, frame, as_matrix(nodes["probabilities"]), classes, [], pl.Float64()
+    )
 
 
 def by_keys(result: pl.DataFrame, keys: list[str], rows_dtype: pl.DataType) -> pl.DataFrame:

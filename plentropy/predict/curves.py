@@ -13,7 +13,7 @@ from plentropy.measures.formulas import TIE
 from plentropy.nodes.labels import Costs
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import require_positive
-from plentropy.predict.cells import Cells, by_keys, cells_of
+from plentropy.predict.cells import ScoredCells, by_keys, cells_of
 
 CALIBRATION_BINS = 10
 
@@ -22,7 +22,7 @@ _hits, _others = pl.col("hits"), pl.col("others")
 
 
 def by_score(cells: pl.LazyFrame, *sums: str) -> pl.LazyFrame:
-    """Merge the cells of `Cells.of_class` that have one score, and put the highest first."""
+    """Merge the cells of `ScoredCells.of_class` that have one score, and put the highest first."""
     merged = cells.group_by("group", "score").agg(pl.sum("rows", "weight", "hits", "others", *sums))
     return merged.sort("score", descending=True)
 
@@ -128,5 +128,5 @@ def gains(
     return _finished(found.select("group", _score.alias("cutoff"), *measures), cells)
 
 
-def _finished(result: pl.LazyFrame, cells: Cells) -> pl.DataFrame:
+def _finished(result: pl.LazyFrame, cells: ScoredCells) -> pl.DataFrame:
     return by_keys(result.collect(engine="in-memory"), cells.keys, cells.rows_dtype)

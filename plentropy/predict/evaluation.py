@@ -15,7 +15,7 @@ from plentropy.nodes.labels import Costs
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import label_positions, positive_of, require_classes
 from plentropy.predict import answers
-from plentropy.predict.cells import LEAST_PROBABILITY, Cells, by_keys, cells_of
+from plentropy.predict.cells import LEAST_PROBABILITY, ScoredCells, by_keys, cells_of
 from plentropy.predict.curves import CALIBRATION_BINS, binned, by_score, ranking_measures
 from plentropy.predict.labelled import Labelled, LabelledRows
 
@@ -88,7 +88,7 @@ def _of_numbers(table: NodeTable, rows: LabelledRows) -> pl.DataFrame:
             )
         )
 
-    batches, mean = pl.concat(map(summed, rows)), pl.col("mean")
+    batches, mean = pl.concat([summed(batch) for batch in rows]), pl.col("mean")
     variance = pl.when(pl.min("least") < pl.max("most")).then(
         _mean(pl.col("variance") + (mean - _mean(mean)) ** 2)
     )
@@ -101,7 +101,7 @@ def _of_numbers(table: NodeTable, rows: LabelledRows) -> pl.DataFrame:
 
 
 def _of_classes(
-    table: NodeTable, cells: Cells, shown: int | None, costs: Costs | None
+    table: NodeTable, cells: ScoredCells, shown: int | None, costs: Costs | None
 ) -> pl.DataFrame:
     count, actual = len(require_classes(table.header)), cells["actual"]
     is_known, own = actual < count, np.minimum(actual, count - 1)
@@ -139,7 +139,7 @@ def _of_classes(
     )
 
 
-def _by_class(cells: Cells, shown: int | None) -> pl.DataFrame:
+def _by_class(cells: ScoredCells, shown: int | None) -> pl.DataFrame:
     """The measures of one class against the rest: for `shown`, or their mean over those present."""
     count = cells.probabilities.shape[1]
     present = [each for each in np.unique(cells["actual"]).tolist() if each < count]
@@ -155,7 +155,7 @@ def _by_class(cells: Cells, shown: int | None) -> pl.DataFrame:
     )
 
 
-def _against_rest(cells: Cells, position: int) -> pl.DataFrame:
+def _against_rest(cells: ScoredCells, position: int) -> pl.DataFrame:
     is_chosen, hits = pl.col("predicted") == position, pl.col("hits")
     marked = cells.of_class(position).with_columns(
         chosen=_weight * is_chosen, found=hits * is_chosen
@@ -178,7 +178,7 @@ def _against_rest(cells: Cells, position: int) -> pl.DataFrame:
     )
 
 
-def _confusion(cells: Cells) -> pl.DataFrame:
+def _confusion(cells: ScoredCells) -> pl.DataFrame:
     pairs = cells.frame.group_by("group", "actual", "predicted").agg(pl.sum("rows", "weight"))
     return (
         pairs.with_columns(

@@ -31,7 +31,7 @@ def expression_of(table: NodeTable, answer: answers.Answer) -> pl.Expr:
         schema = {name: dtype for name, (_, dtype) in zip(features, inputs, strict=True)}
         # Only the walk sees values, which tell a retyped column from an empty one.
         if not scorer.mixes and all(can_stand_for(schema[n], features[n]) for n in features):
-            nodes = node_positions(routes, routes.reading(schema))
+            nodes = node_positions(routes, routes.reader(schema))
             if nodes is not None:
                 return pl.lit(of_nodes).gather(nodes)
         query, member = Query.join(routes)

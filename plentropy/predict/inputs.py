@@ -147,7 +147,7 @@ def lacking(values: pl.Series) -> Flags:
     )
 
 
-class Ordered(NamedTuple):
+class ExactOrder(NamedTuple):
     """Float64 values and thresholds that compare exactly as a column and its tests do."""
 
     values: pl.Expr
@@ -157,27 +157,27 @@ class Ordered(NamedTuple):
 
 def ordered_values(
     name: str, given: pl.DataType, trained: pl.DataType, tests: pl.DataFrame
-) -> Ordered:
+) -> ExactOrder:
     """Missing values come out as null or NaN. Tests with no threshold get infinity."""
     values, doubles = column(name), tests["threshold"].fill_null(math.inf)
     if not is_ordered(trained):
-        return Ordered(pl.when(values.is_not_null()).then(0.0).cast(pl.Float64), doubles)
+        return ExactOrder(pl.when(values.is_not_null()).then(0.0).cast(pl.Float64), doubles)
     if isinstance(trained, pl.Date):
         values, given = values.cast(pl.Date), trained
     scale = unit_of(trained, counted=False) / unit_of(given, counted=True)
     small = ((doubles.abs() < EXACT_IN_DOUBLE) | doubles.is_infinite()).all()
     if small and scale == 1 and not (given.is_decimal() or tests["threshold_exact"].count()):
-        return Ordered(values.to_physical().cast(pl.Float64), doubles)
+        return ExactOrder(values.to_physical().cast(pl.Float64), doubles)
     exact = [exact_threshold(*each) for each in zip(doubles, tests["threshold_exact"], strict=True)]
     if given.is_float():
-        return Ordered(values.cast(pl.Float64), pl.Series([_double_at_most(t) for t in exact]))
+        return ExactOrder(values.cast(pl.Float64), pl.Series([_double_at_most(t) for t in exact]))
     # Doubles cannot tell these values apart, so each is replaced by its rank among the cuts.
     cuts = [_count_at_most(each, scale, as_written=given.is_decimal()) for each in exact]
     edges = sorted({int(cut) for cut in cuts if math.isfinite(cut)})
     ranks = {edge: float(rank) for rank, edge in enumerate(edges)}
     counts = values.to_physical().cast(pl.Int128)
     rank = pl.lit(pl.Series(edges, dtype=pl.Int128)).search_sorted(counts, side="left")
-    return Ordered(
+    return ExactOrder(
         pl.when(values.is_not_null()).then(rank.cast(pl.Float64)),
         pl.Series(
             [ranks[int(cut)] if math.isfinite(cut) else cut for cut in cuts], dtype=pl.Float64

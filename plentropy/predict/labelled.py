@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from plentropy._core.roles import Names
 from plentropy.errors import ColumnError, DataError
 from plentropy.io.sources import Data
 from plentropy.nodes.schema import NodeTable, label_dtype
-from plentropy.predict.batches import Batch, Batches
+from plentropy.predict.batches import Batches, WeighedRows
 from plentropy.predict.inputs import lacking, unnamed
 from plentropy.predict.targets import ClassReader, as_numbers
 
@@ -96,9 +97,10 @@ class LabelledRows:
 
     def __iter__(self) -> Iterator[Labelled]:
         self._start()
-        for batch in self.batches:
-            if len((labelled := self._labelled(batch)).rows):
-                yield labelled
+        with closing(iter(self.batches)) as batches:
+            for batch in batches:
+                if len((labelled := self._labelled(batch)).rows):
+                    yield labelled
         self._finish()
 
     def whole(self) -> Labelled:
@@ -126,7 +128,7 @@ class LabelledRows:
         if self._classes is not None:
             self._classes.require_mostly_known()
 
-    def _labelled(self, batch: Batch) -> Labelled:
+    def _labelled(self, batch: WeighedRows) -> Labelled:
         header = self._table.header
         batch = self._without(batch, lacking(batch.columns[header.target]), "missing target")
         target: Array = np.zeros(0)
@@ -143,12 +145,12 @@ class LabelledRows:
         self._height += len(target)
         return Labelled(batch.columns, target, batch.rows, batch.weight, exposure, batch.group)
 
-    def _without(self, batch: Batch, absent: Array, reason: str) -> Batch:
+    def _without(self, batch: WeighedRows, absent: Array, reason: str) -> WeighedRows:
         if not absent.any():
             return batch
         self.left_out[reason] += int(absent.sum())
         kept = ~absent
-        return Batch(
+        return WeighedRows(
             batch.columns.filter(kept),
             batch.group.filter(kept),
             batch.rows[kept],

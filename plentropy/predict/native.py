@@ -8,30 +8,30 @@ from weakref import WeakKeyDictionary
 
 import polars as pl
 
-from plentropy.predict.routes import ABSENT, BETWEEN, HIGH, LOW, Reading, Routes
+from plentropy.predict.routes import ABSENT, BETWEEN, HIGH, LOW, FeatureReader, Routes
 
 NATIVE_NODES = 15
 """`when/then` evaluates every test for every row, so past this size the walk is quicker."""
 
-_BUILT: WeakKeyDictionary[Reading, pl.Expr | None] = WeakKeyDictionary()
+_BUILT: WeakKeyDictionary[FeatureReader, pl.Expr | None] = WeakKeyDictionary()
 
 
-def node_positions(routes: Routes, reading: Reading) -> pl.Expr | None:
+def node_positions(routes: Routes, reader: FeatureReader) -> pl.Expr | None:
     """The deepest node that holds each whole row. None where the walk serves better."""
-    if routes.size > NATIVE_NODES or routes.has_categories or reading.ranked:
+    if routes.size > NATIVE_NODES or routes.has_categories or reader.ranked:
         return None
-    if reading not in _BUILT:
-        _BUILT[reading] = _when_then(routes, reading)
-    return _BUILT[reading]
+    if reader not in _BUILT:
+        _BUILT[reader] = _when_then(routes, reader)
+    return _BUILT[reader]
 
 
-def _when_then(routes: Routes, reading: Reading) -> pl.Expr | None:
-    lows = reading.low.tolist()
-    highs = lows if reading.high is None else reading.high.tolist()
+def _when_then(routes: Routes, reader: FeatureReader) -> pl.Expr | None:
+    lows = reader.low.tolist()
+    highs = lows if reader.high is None else reader.high.tolist()
     subtrees = [pl.lit(node, pl.UInt8) for node in range(routes.size)]
     tested = False
     for node in routes.splits.nonzero()[0][::-1].tolist():
-        values, low, high = reading.inputs[routes.input_of[node]].values, lows[node], highs[node]
+        values, low, high = reader.inputs[routes.input_of[node]].values, lows[node], highs[node]
         # Each test is false or null for a missing value, whose target therefore comes last.
         tests = {LOW: values <= low}
         if high != float("inf"):

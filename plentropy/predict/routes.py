@@ -51,7 +51,7 @@ class Input(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class FeatureReader:
     """How to read one schema's columns, and each node's thresholds in those terms."""
 
     inputs: list[Input]
@@ -133,7 +133,7 @@ class Routes:
         self.spreads = self._spreads()
         self.pieces = np.diff(self.spreads.bounds)
         """Into how many pieces each node spreads a missing value; 0 if it stays whole."""
-        self._readings: dict[tuple[object, ...], Reading] = {}
+        self._readers: dict[tuple[object, ...], FeatureReader] = {}
 
     @property
     def has_categories(self) -> bool:
@@ -157,15 +157,15 @@ class Routes:
         width = self.first_slot[node + 1] - self.first_slot[node]
         return self.follow(np.full(width, node), np.arange(width))
 
-    def reading(self, schema: Mapping[str, pl.DataType]) -> Reading:
+    def reader(self, schema: Mapping[str, pl.DataType]) -> FeatureReader:
         """How to read columns of these dtypes, each of which can stand for the trained one."""
         given = [schema[name] for name in self.features]
         key = tuple(pl.Enum if isinstance(dtype, pl.Enum) else dtype for dtype in given)
-        if key not in self._readings:
-            self._readings[key] = self._read(schema)
-        return self._readings[key]
+        if key not in self._readers:
+            self._readers[key] = self._read(schema)
+        return self._readers[key]
 
-    def _read(self, schema: Mapping[str, pl.DataType]) -> Reading:
+    def _read(self, schema: Mapping[str, pl.DataType]) -> FeatureReader:
         inputs, ranked = [], False
         cuts = [self._tests.clear().select("parent", "operator", "threshold")]
         for name, tests in self._ordered.items():
@@ -188,7 +188,7 @@ class Routes:
         low[parents[at_most]] = thresholds[at_most]
         high = low.copy()
         high[parents[above]] = thresholds[above]
-        return Reading(inputs, low, None if np.array_equal(low, high) else high, ranked)
+        return FeatureReader(inputs, low, None if np.array_equal(low, high) else high, ranked)
 
     def _lay_out_slots(self) -> None:
         coded = [FIRST_CODE + len(each.categories) for each in self._dictionaries.values()]

@@ -25,7 +25,7 @@ CACHED_SLOTS = 2**14
 _PLANNED: WeakKeyDictionary[Routes, list[Top]] = WeakKeyDictionary()
 
 
-class Split(NamedTuple):
+class TopSplit(NamedTuple):
     """Nodes are counted from the root, so that they fit in a byte."""
 
     node: int
@@ -38,7 +38,7 @@ class Split(NamedTuple):
 
 class Top(NamedTuple):
     root: int
-    splits: list[Split]
+    splits: list[TopSplit]
     """From the bottom up."""
     levels_below: int
 
@@ -97,5 +97,5 @@ def _top(routes: Routes, root: int, end: int) -> Top:
     for node in np.flatnonzero(splits & (depths < levels))[::-1].tolist():
         targets = (routes.targets_of(root + node) - root).astype(np.uint8)
         number, is_coded = int(routes.input_of[root + node]), bool(routes.by_category[root + node])
-        chosen.append(Split(node, number, is_coded, targets, np.unique(targets).tolist()))
+        chosen.append(TopSplit(node, number, is_coded, targets, np.unique(targets).tolist()))
     return Top(root, chosen, depth - levels)

@@ -16,7 +16,7 @@ from plentropy._core.arrays import Array, Floats, Ints, ranges
 from plentropy._core.threads import in_threads, thread_count
 from plentropy.nodes.schema import NodeTable
 from plentropy.predict.inputs import features_of, lacking
-from plentropy.predict.routes import ABSENT, BETWEEN, HIGH, Reading, Routes, routes_of
+from plentropy.predict.routes import ABSENT, BETWEEN, HIGH, FeatureReader, Routes, routes_of
 from plentropy.predict.tops import tops_of
 
 PART_ROWS, PART_CELLS = 2**20, 2**25
@@ -64,25 +64,25 @@ def end_positions(table: NodeTable, frame: pl.DataFrame) -> Ends:
     In a sum a row ends whole in every tree, and the base is not listed.
     """
     routes = routes_of(table)
-    frame, reading = prepared(routes, frame)
+    frame, reader = prepared(routes, frame)
     found, any_spread = [], False
     for start, part in parts(routes, frame):
-        stops = stops_of(routes, reading, reading.arrays(part), part.height)
+        stops = stops_of(routes, reader, reader.arrays(part), part.height)
         rows = np.arange(start, start + part.height).repeat(len(stops))
         whole = Ends(rows, stops.T.ravel().astype(np.intp), np.ones(len(rows)))
         if routes.can_spread and len(spread := spread_rows(routes, part, stops[0])):
             any_spread, whole = True, whole.at(np.delete(rows - start, spread))
-            for some, pieces in pieces_of(routes, reading, part, spread, stops[0], SPREAD_ROWS):
+            for some, pieces in pieces_of(routes, reader, part, spread, stops[0], SPREAD_ROWS):
                 found.append(pieces._replace(rows=start + some[pieces.rows]))
         found.append(whole)
     every = found[0] if len(found) == 1 else _joined(found)
     return every.at((every.rows * routes.size + every.nodes).argsort()) if any_spread else every
 
 
-def prepared(routes: Routes, frame: pl.DataFrame) -> tuple[pl.DataFrame, Reading]:
+def prepared(routes: Routes, frame: pl.DataFrame) -> tuple[pl.DataFrame, FeatureReader]:
     """Check a table's features, and say how to read them."""
     frame = features_of(frame, routes.features)
-    return frame, routes.reading({name: frame.get_column(name).dtype for name in routes.features})
+    return frame, routes.reader({name: frame.get_column(name).dtype for name in routes.features})
 
 
 def parts(routes: Routes, frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
@@ -92,7 +92,7 @@ def parts(routes: Routes, frame: pl.DataFrame) -> Iterator[tuple[int, pl.DataFra
         yield start, frame if frame.height <= rows else frame.slice(start, rows)
 
 
-def stops_of(routes: Routes, reading: Reading, arrays: list[Array], height: int) -> Array:
+def stops_of(routes: Routes, reader: FeatureReader, arrays: list[Array], height: int) -> Array:
     """For each tree and row, the deepest node that holds the row whole."""
     stops = np.empty((len(routes.roots), height), np.uint32)
     if not (arrays and height):
@@ -102,7 +102,7 @@ def stops_of(routes: Routes, reading: Reading, arrays: list[Array], height: int)
     rows = math.ceil(height / blocks)
 
     def walk(start: int) -> None:
-        block = Block(routes, reading, [each[start : start + rows] for each in arrays])
+        block = Block(routes, reader, [each[start : start + rows] for each in arrays])
         block.find_stops(stops[:, start : start + rows])
 
     in_threads(walk, range(0, height, rows), worthwhile=height >= THREADED_ROWS)
@@ -121,14 +121,19 @@ def spread_rows(routes: Routes, frame: pl.DataFrame, stops: Array) -> Ints:
 
 
 def pieces_of(
-    routes: Routes, reading: Reading, frame: pl.DataFrame, rows: Ints, stops: Array, at_once: int
+    routes: Routes,
+    reader: FeatureReader,
+    frame: pl.DataFrame,
+    rows: Ints,
+    stops: Array,
+    at_once: int,
 ) -> Iterator[tuple[Ints, Ends]]:
     """Yield some of `rows` at a time with all their ends, whose rows count among those few."""
-    arrays = reading.arrays(frame) if len(rows) else []
+    arrays = reader.arrays(frame) if len(rows) else []
     size = max(1, min(SPREAD_ROWS, at_once, BLOCK_CELLS // max(1, len(arrays))))
 
     def of_block(some: Ints) -> Iterator[tuple[Ints, Ends]]:
-        block = Block(routes, reading, [each[some] for each in arrays])
+        block = Block(routes, reader, [each[some] for each in arrays])
         for span, pieces in block.spread(stops[some].astype(np.intp)):
             yield some[span], pieces
 
@@ -143,48 +148,48 @@ def pieces_of(
 class Block:
     """Some rows. To walk, their columns are laid end to end, so each row can fetch its own."""
 
-    def __init__(self, routes: Routes, reading: Reading, arrays: list[Array]) -> None:
-        self.routes, self.reading, self.height = routes, reading, len(arrays[0])
+    def __init__(self, routes: Routes, reader: FeatureReader, arrays: list[Array]) -> None:
+        self.routes, self.reader, self.height = routes, reader, len(arrays[0])
         self._arrays = arrays
         self._cells: Floats | None = None
 
     def find_stops(self, stops: Array) -> None:
         routes, rows = self.routes, np.arange(self.height)
-        if self.height < TOP_ROWS or self.reading.high is not None:
+        if self.height < TOP_ROWS or self.reader.high is not None:
             rows, roots = np.tile(rows, len(stops)), routes.roots.repeat(self.height)
             stops[:] = self._descend(rows, roots, routes.depth).reshape(stops.shape)
             return
         for top, found in zip(tops_of(routes), stops, strict=True):
-            found[:] = top.reached(self._values, self.reading.low)
+            found[:] = top.reached(self._values, self.reader.low)
             found += top.root
             if top.levels_below:
                 found[:] = self._descend(rows, found.astype(np.intp), top.levels_below)
 
     def _values(self, number: int) -> Array:
-        dtype = np.intp if self.reading.inputs[number].is_coded else np.float64
+        dtype = np.intp if self.reader.inputs[number].is_coded else np.float64
         self._arrays[number] = values = self._arrays[number].astype(dtype, copy=False)
         return values
 
     def _laid_out(self) -> Floats:
         """A code lies among the floats as an integer's bits, which exceed no threshold."""
         cells = np.empty((len(self._arrays), self.height))
-        for line, values, each in zip(cells, self._arrays, self.reading.inputs, strict=True):
+        for line, values, each in zip(cells, self._arrays, self.reader.inputs, strict=True):
             (line.view(np.int64) if each.is_coded else line)[:] = values
         return cells.ravel()
 
     def _outcomes(self, rows: Ints, nodes: Array) -> Array:
         """What each row's value gives at its node. Unchecked, "wrap" is NumPy's quickest gather."""
-        routes, reading = self.routes, self.reading
+        routes, reader = self.routes, self.reader
         if self._cells is None:
             self._cells, self._starts = self._laid_out(), routes.input_of * self.height
         cells = self._starts.take(nodes, mode="wrap")
         cells += rows
         values = self._cells.take(cells, mode="wrap")
-        above = values > reading.low.take(nodes, mode="wrap")
+        above = values > reader.low.take(nodes, mode="wrap")
         outcomes: Array = np.isnan(values).view(np.uint8) * np.uint8(ABSENT)
         outcomes += above.view(np.uint8)
-        if reading.high is not None:
-            outcomes += (above & (values <= reading.high[nodes])) * np.uint8(BETWEEN - HIGH)
+        if reader.high is not None:
+            outcomes += (above & (values <= reader.high[nodes])) * np.uint8(BETWEEN - HIGH)
         if not routes.has_categories:
             return outcomes
         codes: Array = routes.code_mask.take(nodes, mode="wrap")

@@ -118,7 +118,7 @@ def test_sql_gives_the_answers_of_the_expressions(odd, to, tmp_path):
     data, bins = odd
     data.write_parquet(tmp_path / "rows.parquet")
     expected = data.with_columns(each.name.suffix(f"_{to}") for each in bins.apply_all(to=to))
-    stale = data.with_columns(pl.lit(0).alias(f'a"b_{to}'))
+    duckdb.register("stale", data.with_columns(pl.lit(0).alias(f'a"b_{to}')))
     for table in "data", "stale", str(tmp_path / "rows.parquet"):
         found = duckdb.sql(bins.to_sql(table, to=to)).pl()
         assert_frame_equal(found, expected, check_dtypes=False, check_exact=True)

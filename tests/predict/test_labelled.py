@@ -2,12 +2,14 @@
 
 import datetime as dt
 import math
+import threading
 from decimal import Decimal
 
 import polars as pl
 import pytest
 
 from plentropy.errors import ColumnError, DataError
+from plentropy.fitting import fit
 from plentropy.predict import batches
 from plentropy.predict.labelled import LabelledRows
 from plentropy.tree import table_of
@@ -151,3 +153,13 @@ def test_a_poisson_model_reads_events_and_exposure():
             read([y], [years])
     with pytest.raises(ColumnError, match="exposure 'years' is String"):
         read([1], ["1"])
+
+
+def test_a_refusal_midway_leaves_no_query_running():
+    tree = fit(pl.DataFrame({"x": [0.0, 1.0], "y": ["no", "yes"]}), "y", prune="none")
+    rows = pl.LazyFrame({"x": [0.0], "y": ["YES"]}).select(pl.all().repeat_by(600_000).explode())
+    before = set(threading.enumerate())
+    with pytest.raises(DataError, match="'YES'") as held:
+        tree.evaluate(rows)
+    assert held.traceback
+    assert not [each for each in set(threading.enumerate()) - before if "_run" in each.name]

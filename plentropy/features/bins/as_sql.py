@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from plentropy.errors import ColumnError, listing
-from plentropy.features.bins.layout import Layout, typed_codes
+from plentropy.features.bins.layout import Binning, typed_codes
 from plentropy.nodes.conditions import Condition
 from plentropy.nodes.schema import AMONG, AT_MOST
 from plentropy.sql.conditions import NEVER, Predicates
@@ -17,7 +17,7 @@ from plentropy.sql.tables import relation
 
 
 def bins_sql(
-    layouts: Sequence[Layout],
+    layouts: Sequence[Binning],
     answers: Sequence[pl.Series],
     table: str | Sequence[str],
     dialect: str,
@@ -54,7 +54,7 @@ def bins_sql(
     return f"SELECT {selected}\nFROM {relation(table, database, features)}"
 
 
-def _case(layout: Layout, answers: pl.Series, predicates: Predicates) -> str:
+def _case(layout: Binning, answers: pl.Series, predicates: Predicates) -> str:
     name, dtype, dialect = layout.name, layout.dtype, predicates.dialect
     literals = iter(dialect.literals(answers.drop_nulls()))
     *results, lacking = ("NULL" if answer is None else next(literals) for answer in answers)
@@ -70,7 +70,7 @@ def _case(layout: Layout, answers: pl.Series, predicates: Predicates) -> str:
     return "CASE\n" + dialect.indented("\n".join(lines)) + "\nEND"
 
 
-def _among(layout: Layout, members: Sequence[str], predicates: Predicates) -> str:
+def _among(layout: Binning, members: Sequence[str], predicates: Predicates) -> str:
     name, dtype, dialect = layout.name, layout.dtype, predicates.dialect
     if not (dtype.is_float() or dtype.is_decimal()):
         return predicates.passes(Condition(name, dtype, AMONG, None, members))

@@ -12,7 +12,7 @@ import polars as pl
 
 from plentropy._core.roles import category_texts
 from plentropy.errors import OptionError, listing, require_choice, require_columns
-from plentropy.features.bins.layout import Layout, stored_dtype, typed_codes
+from plentropy.features.bins.layout import Binning, stored_dtype, typed_codes
 from plentropy.features.contingency.edges import has_order
 from plentropy.features.study import Study, note
 from plentropy.nodes.conditions import Threshold, as_float32
@@ -70,7 +70,7 @@ def special_codes(special: Special, study: Study, names: list[str]) -> dict[str,
     return found
 
 
-def layout_of_edges(study: Study, name: str, edges: Any, specials: list[str]) -> Layout:
+def layout_of_edges(study: Study, name: str, edges: Any, specials: list[str]) -> Binning:
     dtype, listed = stored_dtype(study.schema[name]), _values(f"edges[{name!r}]", edges)
     if not has_order(study, name):
         raise OptionError(f"{name!r} holds categories. Give groups=, or an order with ordered=.")
@@ -88,19 +88,19 @@ def layout_of_edges(study: Study, name: str, edges: Any, specials: list[str]) ->
         raise OptionError(f"edges[{name!r}] must rise, unlike {listing(listed)}.")
     if name in study.kinds.ordered:
         return layout_of_neighbours(name, dtype, order, cuts, specials)
-    return Layout(name, dtype, [cut for cut in cuts if math.isfinite(cut)], specials=specials)
+    return Binning(name, dtype, [cut for cut in cuts if math.isfinite(cut)], specials=specials)
 
 
 def layout_of_neighbours(
     name: str, dtype: pl.DataType, order: Sequence[str], cuts: Sequence[int], specials: list[str]
-) -> Layout:
+) -> Binning:
     """A group for each stretch of an order."""
     stretches = (order[start:stop] for start, stop in pairwise([0, *cuts, len(order)]))
     groups = [[each for each in stretch if each not in specials] for stretch in stretches]
-    return Layout(name, dtype, groups=[group for group in groups if group], specials=specials)
+    return Binning(name, dtype, groups=[group for group in groups if group], specials=specials)
 
 
-def layout_of_groups(study: Study, name: str, groups: Any, specials: list[str]) -> Layout:
+def layout_of_groups(study: Study, name: str, groups: Any, specials: list[str]) -> Binning:
     option = f"groups[{name!r}]"
     texts = [_distinct_texts(_values(option, group)) for group in _values(option, groups)]
     listed = [*specials, *(text for group in texts for text in group)]
@@ -113,7 +113,7 @@ def layout_of_groups(study: Study, name: str, groups: Any, specials: list[str]) 
     dtype = stored_dtype(study.schema[name])
     if dtype not in (pl.String, pl.Boolean) and typed_codes(listed, dtype).has_nulls():
         raise OptionError(f"{option} lists {listing(absent)}, but the column is {dtype}.")
-    return Layout(name, dtype, groups=texts, specials=specials)
+    return Binning(name, dtype, groups=texts, specials=specials)
 
 
 def _values(option: str, given: Any) -> list[Any]:

@@ -10,7 +10,7 @@ import polars as pl
 from plentropy._core.columns import column
 from plentropy._core.roles import class_names, positive_position
 from plentropy.errors import DataError, OptionError
-from plentropy.features.bins.layout import OTHER, RARE, SCHEMA, Layout, table_of_layouts
+from plentropy.features.bins.layout import OTHER, RARE, SCHEMA, Binning, table_of_layouts
 from plentropy.features.bins.lookup import position, position_of_category
 from plentropy.features.contingency.counting import Coded, Question
 from plentropy.features.contingency.edges import MOST_CODES, Task, by_value, is_class, require_task
@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
         return cls(is_class(study, classes, at), classes, class_names(classes)[at])
 
 
-def counted(study: Study, layout: Layout) -> Coded:
+def counted(study: Study, layout: Binning) -> Coded:
     """Ranges are counted by bin, and groups by category."""
     if layout.cuts is not None:
         return Coded(layout.name, position(layout))
@@ -62,13 +62,13 @@ def counted(study: Study, layout: Layout) -> Coded:
 
 
 def count_by_bin(
-    study: Study, layouts: Sequence[Layout], outcome: pl.Expr | None = None
+    study: Study, layouts: Sequence[Binning], outcome: pl.Expr | None = None
 ) -> pl.DataFrame:
     question = Question([counted(study, layout) for layout in layouts], outcome=outcome)
     return with_bins(count_table(study, question), layouts)
 
 
-def with_bins(counts: pl.DataFrame, layouts: Sequence[Layout]) -> pl.DataFrame:
+def with_bins(counts: pl.DataFrame, layouts: Sequence[Binning]) -> pl.DataFrame:
     """A count table of `counted` features, with each `feature`'s name and its `bin`'s position."""
     parts = [counts.clear().with_columns(feature=pl.lit(""), bin=pl.lit(0, pl.Int64))]
     for (at,), part in counts.partition_by("feature", as_dict=True).items():
@@ -81,7 +81,7 @@ def with_bins(counts: pl.DataFrame, layouts: Sequence[Layout]) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def described(study: Study, layouts: Sequence[Layout], outcome: Outcome | None) -> pl.DataFrame:
+def described(study: Study, layouts: Sequence[Binning], outcome: Outcome | None) -> pl.DataFrame:
     """The table of these bins, with the figures of the study's rows."""
     table = with_counts(layouts, count_by_bin(study, layouts, outcome and outcome.number))
     if outcome is not None:
@@ -95,7 +95,7 @@ def described(study: Study, layouts: Sequence[Layout], outcome: Outcome | None) 
     return table.select(SCHEMA.names())
 
 
-def with_counts(layouts: Sequence[Layout], counts: pl.DataFrame) -> pl.DataFrame:
+def with_counts(layouts: Sequence[Binning], counts: pl.DataFrame) -> pl.DataFrame:
     """The table of these bins with the figures that need no target, `squares` and any `total`."""
     if counts.is_empty():
         raise DataError("The data has no rows, so there is nothing to bin.")

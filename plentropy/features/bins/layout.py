@@ -45,7 +45,7 @@ TESTS = ("condition", "kind", "lower", "upper", "upper_exact", "categories", "fe
 
 
 @dataclass(frozen=True)
-class Layout:
+class Binning:
     """The bins in order: ranges or groups, each special code, rare, other, and missing.
 
     A feature has ranges if it has `cuts`. Only one of groups has a rare or an other bin.
@@ -59,7 +59,7 @@ class Layout:
     rare: Sequence[str] = ()
 
     @classmethod
-    def of(cls, bins: pl.DataFrame) -> Layout | None:
+    def of(cls, bins: pl.DataFrame) -> Binning | None:
         """Read a feature's rows. None unless they give every value exactly one bin."""
         try:
             dtype = dtype_from_text(bins["feature_dtype"][0] or "")
@@ -142,7 +142,7 @@ class Layout:
         return rows
 
 
-def table_of_layouts(layouts: Sequence[Layout]) -> pl.DataFrame:
+def table_of_layouts(layouts: Sequence[Binning]) -> pl.DataFrame:
     """A table of bins that has no figures yet."""
     rows = [row | {"bin": at} for layout in layouts for at, row in enumerate(layout.rows())]
     return pl.DataFrame(rows, SCHEMA)

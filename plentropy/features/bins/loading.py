@@ -5,7 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from plentropy.errors import DataError, listing
-from plentropy.features.bins.layout import CATEGORIES, OTHER, SCHEMA, TESTS, Layout
+from plentropy.features.bins.layout import CATEGORIES, OTHER, SCHEMA, TESTS, Binning
 from plentropy.features.study import note
 
 REQUIRED = SCHEMA.names()[: SCHEMA.names().index("mean")]
@@ -16,7 +16,7 @@ def is_bins_table(schema: pl.Schema) -> bool:
     return all(name in schema for name in REQUIRED)
 
 
-def loaded(table: pl.DataFrame) -> tuple[dict[str, Layout], pl.DataFrame]:
+def loaded(table: pl.DataFrame) -> tuple[dict[str, Binning], pl.DataFrame]:
     """Each feature's layout, and the table with its conditions and lower bounds written anew."""
     typed = _typed(table)
     parts = {
@@ -28,7 +28,7 @@ def loaded(table: pl.DataFrame) -> tuple[dict[str, Layout], pl.DataFrame]:
         for name, bins in parts.items()
         if name is not None
         and bins["bin"].drop_nulls().n_unique() == bins.height
-        and (layout := Layout.of(bins))
+        and (layout := Binning.of(bins))
     }
     if broken := [name for name in parts if name not in layouts]:
         raise DataError(

@@ -10,14 +10,14 @@ import polars as pl
 from plentropy._core.columns import column, is_missing
 from plentropy._core.roles import category_text
 from plentropy.errors import ColumnError
-from plentropy.features.bins.layout import Layout, typed_codes
+from plentropy.features.bins.layout import Binning, typed_codes
 from plentropy.nodes.conditions import stored_threshold
 from plentropy.predict.inputs import can_stand_for, ordered_values
 
 COMPARED_CUTS = 40
 
 
-def position(layout: Layout) -> pl.Expr:
+def position(layout: Binning) -> pl.Expr:
     """The position of each row's bin among the layout's."""
     missing = len(layout.kinds()) - 1
 
@@ -38,7 +38,7 @@ def position(layout: Layout) -> pl.Expr:
     return column(layout.name).pipe_with_dtype(planned)
 
 
-def position_of_category(texts: pl.Expr, layout: Layout) -> pl.Expr:
+def position_of_category(texts: pl.Expr, layout: Binning) -> pl.Expr:
     """For a layout of groups. Null counts as any other category."""
     members = layout.members()
     listed = pl.Series([category for group in members for category in group], dtype=pl.String)
@@ -52,7 +52,7 @@ def is_code(values: pl.Expr, dtype: pl.DataType, codes: Sequence[str]) -> pl.Exp
     return values.cast(typed.dtype).is_in(typed.implode())
 
 
-def _position_of_number(values: pl.Expr, given: pl.DataType, layout: Layout) -> pl.Expr:
+def _position_of_number(values: pl.Expr, given: pl.DataType, layout: Binning) -> pl.Expr:
     assert layout.cuts is not None
     tests = pl.DataFrame(
         list(map(stored_threshold, layout.cuts)),
@@ -70,7 +70,7 @@ def _position_of_number(values: pl.Expr, given: pl.DataType, layout: Layout) -> 
     return place
 
 
-def _all_missing(lacks: pl.Series, layout: Layout, given: pl.DataType) -> pl.Series:
+def _all_missing(lacks: pl.Series, layout: Binning, given: pl.DataType) -> pl.Series:
     """A column with no values has whatever dtype its reader guessed, so only values are refused."""
     if not lacks.all():
         raise ColumnError(

@@ -10,7 +10,7 @@ import polars as pl
 
 from plentropy._core.roles import Names, Ordered
 from plentropy.features.bins.evidence import counted, with_bins, with_counts
-from plentropy.features.bins.layout import Layout, stored_dtype
+from plentropy.features.bins.layout import Binning, stored_dtype
 from plentropy.features.bins.table import Bins
 from plentropy.features.contingency.counting import Question
 from plentropy.features.contingency.edges import by_value, has_order, in_order, require_bins
@@ -83,25 +83,25 @@ def even_bins(study: Study, names: list[str], bins: int) -> Bins:
     return Bins(with_counts(ordered, with_bins(counts, ordered)))
 
 
-def _of_categories(study: Study, name: str, counts: pl.DataFrame) -> Layout:
+def _of_categories(study: Study, name: str, counts: pl.DataFrame) -> Binning:
     known = counts.sort("weight", "value", descending=[True, False])
     dtype, is_single = stored_dtype(study.schema[name]), pl.col("rows") <= 1
     if known.height <= KEPT_CATEGORIES:
-        return Layout(name, dtype, groups=[[category] for category in known["value"]])
+        return Binning(name, dtype, groups=[[category] for category in known["value"]])
     kept = known.filter(pl.col("rows") >= KEPT_ROWS)["value"].head(KEPT_CATEGORIES)
     # In a column such as an identifier, most rows of any batch are new, and a list is of no use.
     mostly_new = known.filter(is_single)["weight"].sum() > known["weight"].sum() / 2
     rest = known["value"].filter(~known["value"].is_in(kept.implode()))
     rare = [] if mostly_new else rest.sort().to_list()
-    return Layout(name, dtype, groups=[[category] for category in kept], rare=rare)
+    return Binning(name, dtype, groups=[[category] for category in kept], rare=rare)
 
 
-def _of_spans(study: Study, name: str, spans: Spans, bins: int) -> Layout:
+def _of_spans(study: Study, name: str, spans: Spans, bins: int) -> Binning:
     dtype = stored_dtype(study.schema[name])
     if (order := study.kinds.ordered.get(name)) is None:
-        return Layout(name, dtype, _cuts(spans))
+        return Binning(name, dtype, _cuts(spans))
     ends = range(1, len(order)) if len(order) <= bins else spans.top[:-1] + 1
-    return Layout(name, dtype, groups=[order[a:b] for a, b in pairwise([0, *ends, len(order)])])
+    return Binning(name, dtype, groups=[order[a:b] for a, b in pairwise([0, *ends, len(order)])])
 
 
 def _cuts(spans: Spans) -> list[Threshold]:

@@ -10,7 +10,7 @@ import numpy as np
 from plentropy._core.arrays import Array, Floats, Ints
 from plentropy.features.bins.optimal import Limits, optimal_cuts
 from plentropy.features.bins.paying import Cutter, Price
-from plentropy.features.bins.tallies import Cells, Tally
+from plentropy.features.bins.tallies import BinCells, Tally
 from plentropy.measures.formulas import TIE, Criterion
 
 FREE_CATEGORIES = 50
@@ -19,7 +19,7 @@ AXIS_ROUNDS = 20
 
 @dataclass(frozen=True)
 class Search:
-    cells: Cells
+    cells: BinCells
     """One for each row."""
     labels: int
     criterion: Criterion

@@ -19,12 +19,12 @@ from plentropy._core.threads import in_threads, thread_count
 from plentropy.errors import OptionError, listing, require_whole
 from plentropy.features.bins import by_hand
 from plentropy.features.bins.evidence import Outcome, described
-from plentropy.features.bins.layout import Layout, stored_dtype
+from plentropy.features.bins.layout import Binning, stored_dtype
 from plentropy.features.bins.lookup import is_code
 from plentropy.features.bins.optimal import GRID, Limits
 from plentropy.features.bins.search import Search
 from plentropy.features.bins.table import Bins
-from plentropy.features.bins.tallies import Cells
+from plentropy.features.bins.tallies import BinCells
 from plentropy.features.contingency.edges import Task, in_order
 from plentropy.features.study import Study
 from plentropy.io.sources import Data
@@ -163,13 +163,13 @@ def _search(
         values = numbers(outcome.number)
         values = values / (np.abs(values).max() or 1)
         values -= np.average(values, weights=weight)
-        cells = Cells(
+        cells = BinCells(
             np.zeros(len(rows), np.intp), weight * values, weight, rows, weight * values**2
         )
         return Search(cells, 1, SQUARED_ERROR, evidence, limits)
     assert study.target is not None
     labels = column(study.target).rank("dense") - 1 if outcome.number is None else outcome.number
-    cells = Cells(numbers(labels).astype(np.intp), weight, weight, rows, np.zeros(0))
+    cells = BinCells(numbers(labels).astype(np.intp), weight, weight, rows, np.zeros(0))
     count = len(outcome.classes) if outcome.number is None else 2
     return Search(cells, count, ENTROPY, evidence, limits)
 
@@ -206,17 +206,17 @@ class _Feature:
             return partial(search.neighbours, self._keys, self._rows, directions)
         return partial(search.groups, self._keys, self._rows)
 
-    def layout(self, found: Any) -> Layout:
+    def layout(self, found: Any) -> Binning:
         name, dtype, specials = self.name, self._dtype, self._specials
         if self._is_quantity:
             lower, upper = (self._values.gather(rows) for rows in found)
             cuts = [_between(*pair, dtype) for pair in zip(lower, upper, strict=True)]
-            return Layout(name, dtype, cuts, specials=specials)
+            return Binning(name, dtype, cuts, specials=specials)
         if self._order is not None:
             ends = self._values.gather(found[0]) + 1
             return by_hand.layout_of_neighbours(name, dtype, self._order, list(ends), specials)
         groups = [self._categories.gather(codes).to_list() for codes in found]
-        return Layout(name, dtype, groups=groups, specials=specials)
+        return Binning(name, dtype, groups=groups, specials=specials)
 
 
 def _between(lower: Any, upper: Any, dtype: pl.DataType) -> Threshold:

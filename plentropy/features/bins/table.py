@@ -12,7 +12,7 @@ import polars as pl
 from plentropy._core.roles import Names, offered_columns
 from plentropy.errors import DataError, OptionError, require_choice, require_columns
 from plentropy.features.bins.evidence import Outcome, described
-from plentropy.features.bins.layout import Layout
+from plentropy.features.bins.layout import Binning
 from plentropy.features.bins.loading import loaded
 from plentropy.features.bins.lookup import position
 from plentropy.features.study import Study
@@ -197,7 +197,7 @@ class Bins:
         return answers
 
 
-def layouts_of(bins: Bins, names: Sequence[str]) -> list[Layout]:
+def layouts_of(bins: Bins, names: Sequence[str]) -> list[Binning]:
     return [bins._layouts[name] for name in names]
 
 

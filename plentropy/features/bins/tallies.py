@@ -10,7 +10,7 @@ from plentropy._core.arrays import Array, Floats, Ints, run_bounds, run_numbers
 from plentropy.measures.formulas import Criterion
 
 
-class Cells(NamedTuple):
+class BinCells(NamedTuple):
     """Rows, or sums of rows. A target of numbers has the one label 0."""
 
     label: Ints
@@ -21,17 +21,17 @@ class Cells(NamedTuple):
     squares: Floats
     """Weight times the squared target. Classes have none."""
 
-    def take(self, chosen: Array) -> Cells:
+    def take(self, chosen: Array) -> BinCells:
         """Columns that are one array stay one, so unweighted rows cost a single copy."""
         columns: dict[int, Array] = {id(each): each for each in self}
         taken = {key: each[chosen] if len(each) else each for key, each in columns.items()}
-        return Cells._make(taken[id(each)] for each in self)
+        return BinCells._make(taken[id(each)] for each in self)
 
 
 class Tally:
     """The cells of each *place*, a value or a category, in order. *Cut* k lies before place k."""
 
-    def __init__(self, keys: Array, cells: Cells, labels: int, criterion: Criterion) -> None:
+    def __init__(self, keys: Array, cells: BinCells, labels: int, criterion: Criterion) -> None:
         """`keys` say which place each of `cells` has: equal keys share one, and they rise."""
         self.labels, self.criterion = labels, criterion
         order = keys.argsort()
@@ -91,7 +91,7 @@ def _running(amounts: Floats) -> Floats:
     return np.cumulative_sum(amounts, include_initial=True)
 
 
-def _merged(place: Ints, cells: Cells, labels: int) -> tuple[Ints, Cells]:
+def _merged(place: Ints, cells: BinCells, labels: int) -> tuple[Ints, BinCells]:
     """One cell for each place and label."""
     keys = place * labels + cells.label
     if (size := (int(place[-1]) + 1) * labels) <= 4 * len(keys):
@@ -100,4 +100,4 @@ def _merged(place: Ints, cells: Cells, labels: int) -> tuple[Ints, Cells]:
     else:
         found, cell = np.unique(keys, return_inverse=True)
     sums = (np.bincount(cell, amounts) if len(amounts) else amounts for amounts in cells[1:])
-    return found // labels, Cells._make([found % labels, *sums])
+    return found // labels, BinCells._make([found % labels, *sums])

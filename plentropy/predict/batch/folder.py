@@ -24,7 +24,7 @@ SOURCE_MARK = "plentropy.source"
 PART = re.compile(r"part-\d+\.parquet")
 
 
-class Scored(NamedTuple):
+class ScoredFile(NamedTuple):
     """An input file, and the scratch file that holds its scores."""
 
     file: DataFile
@@ -105,7 +105,7 @@ class Folder:
                     "earlier scores, pass replace_all=True (--replace-all)."
                 )
 
-    def publish(self, scored: Sequence[Scored], scratch: Path) -> int:
+    def publish(self, scored: Sequence[ScoredFile], scratch: Path) -> int:
         """Put the scores in place. Returns the number of earlier files that remain."""
         files = [each.file for each in scored]
         earlier = self.earlier(files)

@@ -37,7 +37,7 @@ from plentropy.nodes.schema import NodeTable
 from plentropy.predict.batch import destination
 from plentropy.predict.batch.destination import PARQUET_SUFFIX
 from plentropy.predict.batch.feed import FeedCounts
-from plentropy.predict.batch.folder import Folder, Scored, part_name, partition_folder
+from plentropy.predict.batch.folder import Folder, ScoredFile, part_name, partition_folder
 from plentropy.predict.batch.job import ENGINES, Job
 from plentropy.predict.batch.outputs import Outputs
 from plentropy.predict.batch.summary import ScoreSummary
@@ -156,7 +156,7 @@ class _Scoring:
         is_filtered = unfiltered(self.data)[1] is not None
         kept = [name for name in self.kept if name not in in_paths]
         with scratch_for(output, folder.scratch_parent()) as scratch:
-            drafts = [Scored(file, scratch / str(number)) for number, file in enumerate(inputs)]
+            drafts = [ScoredFile(file, scratch / str(number)) for number, file in enumerate(inputs)]
             tasks = [
                 (frame, kept, each.draft, folder.marks(file))
                 for (file, frame), each in zip(parts, drafts, strict=True)
