@@ -75,7 +75,6 @@ class Outputs:
 
 
 def levels_of(quantiles: float | Iterable[float] | None) -> tuple[float, ...]:
-    if quantiles is None:
-        return ()
-    is_several = isinstance(quantiles, Iterable) and not isinstance(quantiles, str)
-    return tuple(quantiles) if is_several else (quantiles,)  # type: ignore[arg-type]
+    if isinstance(quantiles, Iterable):
+        return tuple(quantiles)
+    return () if quantiles is None else (quantiles,)
