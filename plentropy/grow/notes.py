@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 
 from plentropy._core.arrays import Array
+from plentropy._core.spellings import lookalike_note
 from plentropy._core.suspects import FEWEST_AMOUNTS, holds_numbers
 from plentropy.grow.algorithms.cart import FEW_ROWS
 from plentropy.grow.dataset.problem import Problem
@@ -18,47 +21,61 @@ GIVEAWAY = {"classes": 0.85, "numbers": 0.97}
 """The share of the root's cost that one column must remove to be suspect."""
 FLAG_PURITY, FLAG_COVERAGE, FLAG_ROWS = 0.99, 0.5, 20
 """A suspect branch holds the rarer of two classes almost alone, and at least half of it."""
+_NUMERAL = re.compile(r"\s*[+-]?\.?\d")
 
 
 def notes_on(problem: Problem, tree: GrowingTree, links: Links) -> list[str]:
-    used = np.unique(tree.splits.feature[links.is_split]).tolist()
+    columns = column_notes(problem, tree.splits.feature[links.is_split].tolist())
     if len(tree) == 1:
-        return [
-            f"The tree is a single leaf: {_why_a_leaf(problem, tree)}.",
-            *column_notes(problem, used),
-        ]
-    notes = list(leaks(problem, tree, links))
+        return [f"The tree is a single leaf: {_why_a_leaf(problem, tree)}.", *columns]
+    notes = list(_leaks(problem, tree, links))
     if problem.plan.options.is_default_tree and problem.rows < FEW_ROWS:
         notes.append(
-            f"{problem.rows:,.0f} rows prove little: these splits describe them, and may not hold for others."
+            f"{problem.rows:,.0f} rows prove little: these splits describe them, and may not hold "
+            "for others."
         )
-    return [*notes, *tree.notes, *column_notes(problem, used)]
+    return [*notes, *tree.notes, *columns]
 
 
 def column_notes(problem: Problem, used: list[int]) -> Iterator[str]:
     """On columns that may not be what they were taken for."""
     plan, classes = problem.plan, problem.classes
-    is_open = plan.options.task is None and not plan.kinds.holds_categories(
-        plan.target, plan.schema[plan.target]
-    )
+    is_labelled = plan.kinds.holds_categories(plan.target, plan.schema[plan.target])
+    is_open = plan.options.task is None and not is_labelled
     if is_open and classes is not None and classes.dtype.is_integer() and len(classes) > 2:
         yield (
-            f"The {len(classes)} whole numbers of {plan.target!r} were taken as classes. If they are "
-            "amounts, say task='regression'; if they count events, criterion='poisson'."
+            f"The {len(classes)} whole numbers of {plan.target!r} were taken as classes. If they "
+            "are amounts, say task='regression'; if they count events, criterion='poisson'."
         )
-    for position in set(problem.row_counters).intersection(used):
-        yield f"{plan.columns[position]!r} looks like a row counter. Exclude it, unless the order of the rows means something."
+    if classes is not None and classes.dtype == pl.String and _may_look_alike(classes):
+        yield from filter(None, [lookalike_note(plan.target, classes)])
+    for position in sorted(set(problem.row_counters).intersection(used)):
+        yield (
+            f"{plan.columns[position]!r} looks like a row counter. Exclude it, unless the order of "
+            "the rows means something."
+        )
     for position, name in enumerate(plan.features):
         texts = problem.dictionaries.get(position, ())
         if (
-            plan.schema[name] == pl.String
-            and len(texts) >= FEWEST_AMOUNTS
+            len(texts) >= FEWEST_AMOUNTS
+            and plan.schema[name] == pl.String
+            and name not in (*plan.kinds.categorical, *plan.kinds.ordered)
+            and _NUMERAL.match(texts[len(texts) // 2].as_py())  # Spares most columns the query.
             and holds_numbers(pl.Series(texts))
         ):
-            yield f"{name!r} holds numbers as text, so it was read as categories. Cast it to a number."
+            yield (
+                f"{name!r} holds numbers as text, so it was read as categories. Cast it to a "
+                "number, or name it in categorical=."
+            )
 
 
-def leaks(problem: Problem, tree: GrowingTree, links: Links) -> Iterator[str]:
+def _may_look_alike(labels: pl.Series) -> bool:
+    """Whether two have the same letters and digits. It spares most fits a query."""
+    plain = (normalize("NFKC", label).upper().lower() for label in labels.to_list())
+    return len({"".join(filter(str.isalnum, label)) for label in plain}) < len(labels)
+
+
+def _leaks(problem: Problem, tree: GrowingTree, links: Links) -> Iterator[str]:
     """Look at the nodes that the root's feature reaches alone."""
     feature, stats = int(tree.splits.feature[0]), tree.stats
     if feature >= len(problem.plan.columns):
@@ -82,7 +99,10 @@ def leaks(problem: Problem, tree: GrowingTree, links: Links) -> Iterator[str]:
             ends & (totals[:, rare] >= totals.sum(axis=1) * FLAG_PURITY) & (stats.rows >= FLAG_ROWS)
         )
         if (covered := totals[flagged, rare].sum() / totals[0, rare]) >= FLAG_COVERAGE:
-            yield f"{name!r} alone picks out {covered:.0%} of {problem.classes[rare]!r} and next to nothing else: a likely leak. {advice}"
+            yield (
+                f"{name!r} alone picks out {covered:.0%} of {problem.classes[rare]!r} and next to "
+                f"nothing else: a likely leak. {advice}"
+            )
 
 
 def _why_a_leaf(problem: Problem, tree: GrowingTree) -> str:
@@ -103,12 +123,9 @@ def _why_a_leaf(problem: Problem, tree: GrowingTree) -> str:
     within = f" within {' and '.join(limits)}" if limits else ""
     if options.is_default_tree:
         return f"no split{within} does better than chance would (prune='none' splits regardless)"
-    if tree.splits.feature[0] < 0:
-        return (
-            f"no split{within} is possible"
-            if options.algorithm != "c45"
-            else f"no split{within} passes C4.5's tests of gain and branch size"
-        )
-    if options.algorithm == "c45":
-        return f"splits were found, but none{within} lowers the errors enough to survive C4.5's pruning"
-    return f"no useful split fits{within}"
+    was_found = tree.splits.feature[0] >= 0
+    if options.algorithm != "c45":
+        return f"no useful split fits{within}" if was_found else f"no split{within} is possible"
+    if was_found:
+        return f"splits were found, but none{within} lowers the errors enough for C4.5's pruning"
+    return f"no split{within} passes C4.5's tests of gain and branch size"

@@ -45,10 +45,14 @@ def _maps_to_numbers(value: Any) -> bool:
     return isinstance(value, dict) and all(map(_is_number, value.values()))
 
 
+def _maps_to_names(value: Any) -> bool:
+    return isinstance(value, dict) and all(map(_is_names, value.values()))
+
+
 _OPTION_KINDS: list[tuple[str, str, Callable[[Any], bool]]] = [
     ("algorithm task prune risk weight count exposure", "text", _is_text),
     ("criterion", f"one of {listing(CRITERIA)}", lambda value: value in CRITERIA),
-    ("features over", "a list of column names", _is_names),
+    ("features over categorical", "a list of column names", _is_names),
     (
         "max_depth max_leaves max_splits min_samples_leaf min_samples_split folds",
         "a whole number",
@@ -56,6 +60,8 @@ _OPTION_KINDS: list[tuple[str, str, Callable[[Any], bool]]] = [
     ),
     ("min_gain min_importance confidence", "a number", _is_number),
     ("one_se", "true or false", lambda value: value in (True, False)),
+    ("ordered", "an object of lists of categories", _maps_to_names),
+    ("first_split", "an object of one column", lambda v: isinstance(v, dict) and len(v) == 1),
     ("monotone", "an object of numbers", _maps_to_numbers),
     (
         "class_weight",

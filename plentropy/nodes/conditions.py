@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import datetime as dt
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import cache, lru_cache
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from plentropy.nodes.schema import AMONG, EQUALS, KNOWN, MISSING
+from plentropy._core.columns import dtype_from_text
+from plentropy.nodes.schema import KNOWN, MISSING
 
 Threshold = float | int | Decimal
 """In the column's own unit: days for a Date, the time unit for a Datetime (from the UTC epoch)
@@ -19,6 +21,8 @@ or Duration, nanoseconds for a Time. An int or Decimal is exact."""
 
 LISTED_CATEGORIES = 30
 NANOSECONDS = {"ms": 1_000_000, "us": 1_000, "ns": 1}
+
+_feature, _operator, _categories = pl.col("feature"), pl.col("operator"), pl.col("categories")
 
 
 class Condition(NamedTuple):
@@ -48,19 +52,6 @@ def exact_threshold(threshold: float | None, numeral: str | None) -> Threshold |
     return Decimal(numeral) if "." in numeral else int(numeral)
 
 
-def in_words(condition: Condition, *, saw_missing: bool) -> str:
-    """Write a test. It says where missing values go if the parent saw some in training."""
-    feature, dtype, operator, threshold, categories, missing_share = condition
-    if operator in (MISSING, KNOWN):
-        return f"{feature} {operator}"
-    if operator in (EQUALS, AMONG):
-        words = f"{feature} {membership_in_words(categories or (), dtype)}"
-    else:
-        assert threshold is not None
-        words = f"{feature} {operator} {threshold_in_words(threshold, dtype)}"
-    return f"{words} or missing" if saw_missing and missing_share == 1 else words
-
-
 def membership_in_words(categories: Sequence[str], dtype: pl.DataType) -> str:
     shown = list(categories[:LISTED_CATEGORIES])
     if isinstance(dtype, pl.String):
@@ -73,16 +64,19 @@ def membership_in_words(categories: Sequence[str], dtype: pl.DataType) -> str:
 
 
 def threshold_in_words(threshold: Threshold, dtype: pl.DataType) -> str:
-    """The shortest text that still names the threshold exactly."""
+    """One threshold, spelled as in `condition_words`, but not rounded down for integers."""
     if isinstance(threshold, Decimal):
         return f"{threshold:f}"
     if dtype.is_temporal() and math.isfinite(threshold):
         return _moment_in_words(math.floor(threshold), dtype)
-    if isinstance(dtype, pl.Float32) and as_float32(threshold) == threshold:
-        for digits in range(6, 10):
-            if as_float32(short := float(f"{threshold:.{digits}g}")) == threshold:
-                return repr(short).removesuffix(".0")
+    if dtype == pl.Float32 and abs(threshold) < 3.4e38 and as_float32(threshold) == threshold:
+        threshold = float(str(np.float32(threshold)))
     return repr(threshold).removesuffix(".0")
+
+
+@lru_cache(maxsize=4_096)
+def _moment_in_words(count: int, dtype: pl.DataType) -> str:
+    return pl.select(_moment_words(pl.lit(count).cast(pl.Int64), dtype)).item() or str(count)
 
 
 def as_float32(value: float) -> float:
@@ -90,22 +84,89 @@ def as_float32(value: float) -> float:
     return float(struct.unpack("f", struct.pack("f", value))[0]) if abs(value) < 3.4e38 else value
 
 
-def _moment_in_words(count: int, dtype: pl.DataType) -> str:
+def condition_words(
+    dtypes: Iterable[str | None], saw_missing: pl.Expr, *, lists: bool = True
+) -> pl.Expr:
+    """The `condition` column, from the other columns of a test, in a table or a lazy plan.
+
+    `dtypes` are those that `feature_dtype` holds; `lists` says whether any test has categories.
+    A test says where missing values go if its parent `saw_missing` ones in training.
+    """
+    operands = [
+        pl.when(pl.col("feature_dtype") == text).then(_threshold_words(dtype))
+        for text in dict.fromkeys(dtypes)
+        if text and ((dtype := dtype_from_text(text)).is_numeric() or dtype.is_temporal())
+    ]
+    operand = pl.coalesce(
+        *([_category_words()] if lists else []), *operands, pl.lit(None, pl.String)
+    )
+    has_operand = (_operator != MISSING) & (_operator != KNOWN)
+    also = saw_missing & (pl.col("missing_share") == 1) & has_operand
+    parts = _feature, _operator, operand, pl.when(also).then(pl.lit("or missing"))
+    words = pl.concat_str(parts, separator=" ", ignore_nulls=True)
+    return pl.when(_operator.is_not_null()).then(words).alias("condition")
+
+
+@cache
+def _category_words() -> pl.Expr:
+    shown, count = _categories.list.head(LISTED_CATEGORIES), _categories.list.len()
+    quoted = shown.list.eval("'" + pl.element().str.replace_all("'", "''", literal=True) + "'")
+    listed = (
+        pl.when(pl.col("feature_dtype") == "String").then(quoted).otherwise(shown).list.join(", ")
+    )
+    more = (count.cast(pl.Int64) - LISTED_CATEGORIES).cast(pl.String)
+    more = more.str.reverse().str.replace_all(r"(\d{3})\B", "$1,").str.reverse()
+    return (
+        pl.when(count == 1)
+        .then(listed)
+        .when(count <= LISTED_CATEGORIES)
+        .then("(" + listed + ")")
+        .otherwise("(" + listed + ", ... " + more + " more)")
+    )
+
+
+@cache
+def _threshold_words(dtype: pl.DataType) -> pl.Expr:
+    """The shortest text that still says which values pass."""
+    threshold, numeral = pl.col("threshold"), pl.col("threshold_exact")
+    double = _as_python_writes(threshold)
+    if dtype.is_decimal():
+        return pl.coalesce(numeral, double)
+    if dtype == pl.Float32:
+        single = threshold.cast(pl.Float32)
+        short = _as_python_writes(single.cast(pl.String).cast(pl.Float64))
+        return pl.when(single.cast(pl.Float64) == threshold).then(short).otherwise(double)
+    if dtype.is_float():
+        return double
+    whole = pl.coalesce(
+        numeral.cast(pl.Int128, strict=False), threshold.floor().cast(pl.Int128, strict=False)
+    )
+    words = (
+        [_moment_words(whole.cast(pl.Int64, strict=False), dtype)] if dtype.is_temporal() else []
+    )
+    return pl.coalesce(*words, whole.cast(pl.String), double)
+
+
+def _as_python_writes(number: pl.Expr) -> pl.Expr:
+    text = number.cast(pl.String).str.strip_suffix(".0")
+    text = text.str.replace(r"^(-?)0\.0000([0-9])([0-9]*)$", "${1}${2}.${3}e-5")
+    return text.str.replace(r"\.?e-([0-9])$", "e-0${1}")
+
+
+def _moment_words(count: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Null for a moment that no calendar or clock shows."""
+    moment = count.cast(dtype, strict=False)
     if isinstance(dtype, pl.Duration):
-        return str(pl.Series([count]).cast(dtype).dt.to_string("polars")[0])
-    unit = NANOSECONDS[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
-    seconds, nanoseconds = divmod(count * unit, 10**9)
-    try:
-        if isinstance(dtype, pl.Date):
-            return (dt.date(1970, 1, 1) + dt.timedelta(days=count)).isoformat()
-        moment = dt.datetime(1970, 1, 1, tzinfo=dt.UTC) + dt.timedelta(seconds=seconds)
-    except OverflowError:
-        return str(count)
-    offset = ""
-    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        local = pl.Series([moment]).dt.convert_time_zone(dtype.time_zone)
-        moment, offset = local.dt.replace_time_zone(None)[0], local.dt.to_string("%:z")[0]
-    clock = f"{moment:%H:%M}"
-    if moment.second or nanoseconds:
-        clock += f":{moment:%S}.{nanoseconds:09d}".rstrip("0").rstrip(".")
-    return clock if isinstance(dtype, pl.Time) else f"{moment.date()} {clock}{offset}"
+        return moment.dt.to_string("polars")
+    if not isinstance(dtype, pl.Time):
+        year = (
+            moment.dt.replace_time_zone(None) if getattr(dtype, "time_zone", None) else moment
+        ).dt.year()
+        moment = pl.when(year.is_between(1, 9_999)).then(moment)
+    if isinstance(dtype, pl.Date):
+        return moment.dt.to_string("%Y-%m-%d")
+    clock = moment.dt.to_string("%H:%M:%S%.9f").str.replace(r"(:00)?\.0+$|0+$", "")
+    if isinstance(dtype, pl.Time):
+        return clock
+    offset = moment.dt.to_string("%:z") if getattr(dtype, "time_zone", None) else pl.lit("")
+    return moment.dt.to_string("%Y-%m-%d ") + clock + offset

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Mapping
 from decimal import Decimal
@@ -78,6 +79,10 @@ def relabelled(
     if cutoff is not None:
         shown = require_positive(header, positive)
     changes = [classes.gather(pl.Series([shown], dtype=pl.UInt32)).alias("positive")]
+    if (monotone := header.options.get("monotone")) and (shown == 0) != (header.positive == 0):
+        # The directions are those of the positive class, and the other class runs the other way.
+        turned = header.options | {"monotone": {name: -way for name, way in monotone.items()}}
+        changes.append(pl.Series("options", [json.dumps(turned, ensure_ascii=False)]))
     if positive is not None and cutoff is None and costs is None:
         if header.cutoff is not None and shown != header.positive:
             stored = classes[require_positive(header)]

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from plentropy._core.arrays import Array, Floats
 from plentropy._core.columns import dtype_to_text
+from plentropy.nodes.conditions import condition_words
 from plentropy.nodes.labels import labels_of
 from plentropy.nodes.links import Links
-from plentropy.nodes.schema import FORMAT_VERSION, Header, NodeTable, node_schema
-from plentropy.nodes.wording import condition_words
+from plentropy.nodes.schema import FORMAT_VERSION, ON_FIRST_ROW, Header, NodeTable, node_schema
 
 OF_SPLITS = ("split_feature", "gain", "split_missing", "training_missing", "complexity", "forced")
 """The columns that are null on a leaf."""
@@ -24,7 +27,8 @@ Columns = dict[str, pl.Series | Array]
 
 
 def lists_of(matrix: Floats) -> pl.Series:
-    return pl.Series(matrix.ravel()).reshape(matrix.shape).arr.to_list()
+    bounds = np.arange(len(matrix) + 1) * matrix.shape[1]
+    return pl.Series(pa.LargeListArray.from_arrays(bounds, matrix.ravel()))
 
 
 def answer_columns(answers: Floats, header: Header) -> Columns:
@@ -37,35 +41,43 @@ def answer_columns(answers: Floats, header: Header) -> Columns:
     }
 
 
-def _schema(header: Header) -> pl.Schema:
-    return node_schema(pl.Float64() if header.classes is None else header.classes.dtype)
+@lru_cache(maxsize=32)
+def _nulls(label: pl.DataType) -> dict[str, pl.Series]:
+    """One null of each column, in order. Repeating it is quicker than building a typed Series."""
+    return pl.DataFrame(schema=node_schema(label)).clear(1).to_dict()
+
+
+def _nulls_for(header: Header) -> dict[str, pl.Series]:
+    return _nulls(pl.Float64() if header.classes is None else header.classes.dtype)
 
 
 def header_columns(header: Header, height: int) -> list[pl.Series]:
     """The columns that hold what is true of the whole table."""
-    schema, classes = _schema(header), header.classes
-    everywhere = {
+    nulls, classes = _nulls_for(header), header.classes
+    values = {
         "target": header.target,
         "target_dtype": dtype_to_text(header.target_dtype),
         "format_version": FORMAT_VERSION,
-    }
-    on_first = {
+        "classes": classes,
         "class_weights": header.class_weights,
+        "positive": header.positive,
         "cutoff": header.cutoff,
         "costs": header.costs,
         "options": json.dumps(header.options, ensure_ascii=False, default=_plain),
         "summary": json.dumps(header.summary, ensure_ascii=False),
     }
-    firsts = [pl.Series(name, [value], schema[name]) for name, value in on_first.items()]
-    repeated = [pl.Series(name, [value], schema[name]) for name, value in everywhere.items()]
-    if classes is not None:
-        repeated.append(classes.implode().alias("classes"))
-        named = classes.clear(1) if header.positive is None else classes.slice(header.positive, 1)
-        firsts.append(named.alias("positive"))
-    return [
-        *(series.new_from_index(0, height) for series in repeated),
-        *(series.append(series.clear(height - 1)) for series in firsts),
-    ]
+    columns = []
+    for name, value in values.items():
+        own = null = nulls[name]
+        if name == "positive" and classes is not None and header.positive is not None:
+            own = classes.slice(header.positive, 1).alias(name)
+        elif value is not None:
+            own = pl.Series(name, [value], null.dtype)
+        if own is null or name not in ON_FIRST_ROW:
+            columns.append(own.new_from_index(0, height))
+        else:
+            columns.append(own.append(null.new_from_index(0, height - 1)))
+    return columns
 
 
 def _plain(value: Any) -> float | str:
@@ -77,35 +89,40 @@ def _plain(value: Any) -> float | str:
 
 def to_table(links: Links, columns: Mapping[str, pl.Series | Array], header: Header) -> NodeTable:
     """Number nodes that lie breadth first, and word their tests. Absent columns are null."""
-    height, schema = len(links), _schema(header)
+    nodes = unworded_table(links, columns, header).frame
+    saw_missing = pl.lit(pl.Series(nodes["split_missing"].to_numpy()[links.parent] > 0))
+    dtypes, lists = set(nodes["feature_dtype"].to_list()), bool(nodes["categories"].count())
+    words = nodes.select_seq(condition_words(dtypes, saw_missing, lists=lists)).to_series()
+    return NodeTable(nodes.replace_column(nodes.get_column_index("condition"), words).rechunk())
+
+
+def unworded_table(
+    links: Links, columns: Mapping[str, pl.Series | Array], header: Header
+) -> NodeTable:
+    """A table that can score rows, but has no `condition`."""
+    height, is_leaf = len(links), ~links.is_split
     given = {
         "node_id": np.arange(height),
-        "parent_id": links.parent,
+        "parent_id": pl.Series(pa.array(links.parent, mask=links.parent < 0)),
         "depth": links.depth,
-        "is_leaf": ~links.is_split,
+        "is_leaf": is_leaf,
         "tree": np.zeros(height, np.int64),
         "forced": np.zeros(height, bool),
         "split_missing": np.zeros(height),
         **columns,
+        **{series.name: series for series in header_columns(header, height)},
     }
-    found = {name: pl.Series(name, values) for name, values in given.items()}
-    found |= {series.name: series for series in header_columns(header, height)}
-    first_child = np.minimum(links.parent.searchsorted(np.arange(height)), height - 1)
-    if "feature" in found:
-        found["split_feature"] = found["feature"][first_child].alias("split_feature")
-    nodes = pl.DataFrame(
-        [
-            (found[name] if found[name].dtype == dtype else found[name].cast(dtype))
-            if name in found
-            else pl.Series(name, dtype=dtype).clear(height)
-            for name, dtype in schema.items()
-        ]
-    )
-    saw_missing = pl.lit(found["split_missing"][links.parent] > 0).fill_null(False)
-    dtypes = dict.fromkeys(filter(None, nodes["feature_dtype"].to_list()))
-    nodes = nodes.with_columns_seq(
-        condition_words(dtypes, saw_missing, lists=bool(nodes["categories"].count())),
-        pl.when(~pl.col("is_leaf")).then(pl.col(OF_SPLITS)),
-        pl.when(pl.col("parent_id") >= 0).then("parent_id"),
-    )
-    return NodeTable(nodes.rechunk())
+    if "feature" in given:
+        first_child = np.minimum(links.parent.searchsorted(np.arange(height)), height - 1)
+        given["split_feature"] = given["feature"][first_child]
+    typed = []
+    for name, null in _nulls_for(header).items():
+        values = given.get(name)
+        if values is None:
+            typed.append(null.new_from_index(0, height))
+            continue
+        if name in OF_SPLITS:
+            values = pl.Series(pc.if_else(is_leaf, None, pa.array(values)))
+        series = values.alias(name) if isinstance(values, pl.Series) else pl.Series(name, values)
+        typed.append(series if series.dtype == null.dtype else series.cast(null.dtype))
+    return NodeTable(pl.DataFrame(typed))

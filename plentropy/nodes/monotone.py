@@ -19,7 +19,7 @@ from plentropy._core.arrays import Flags, Floats, Ints
 from plentropy.nodes.conditions import Condition
 from plentropy.nodes.links import Links, breadth_first
 from plentropy.nodes.model import answer_columns
-from plentropy.nodes.schema import ABOVE, AT_MOST, KNOWN, MISSING, NodeTable
+from plentropy.nodes.schema import AT_MOST, KNOWN, MISSING, NodeTable
 from plentropy.nodes.shape import as_matrix, conditions_of
 
 MOST_EXACT = 2_000
@@ -113,7 +113,7 @@ def _constraints(
 
 
 def _atoms(tests: Mapping[int, Condition], order: list[str] | None) -> dict[int, Flags]:
-    """Which kinds of value pass each test: missing, an unlisted category, and then the rest in order."""
+    """Which values pass each test: missing, an unlisted category, and then the rest in order."""
     cuts = sorted({test.threshold for test in tests.values() if test.threshold is not None})
     listed: dict[str, list[int]] = {category: [] for category in order or ()}
     for at, test in tests.items():
@@ -127,14 +127,9 @@ def _atoms(tests: Mapping[int, Condition], order: list[str] | None) -> dict[int,
                 test.operator == KNOWN,
                 *(test.operator == KNOWN or at in kind for kind in kinds),
             ]
-        elif test.operator in (AT_MOST, ABOVE):
-            known = [
-                False,
-                *(
-                    (np.arange(len(cuts) + 1) <= cuts.index(test.threshold))
-                    == (test.operator == AT_MOST)
-                ),
-            ]  # type: ignore[arg-type]
+        elif test.threshold is not None:
+            is_below = np.arange(len(cuts) + 1) <= cuts.index(test.threshold)
+            known = [False, *(is_below == (test.operator == AT_MOST))]
         else:
             known = [False, *[test.operator != MISSING] * (len(cuts) + 1)]
         passes[at] = np.array([test.missing_share == 1, *known])
@@ -166,7 +161,7 @@ def isotonic(values: Floats, weight: Floats, lower: Ints, upper: Ints) -> Floats
 
 
 def _heaviest_upper_set(excess: dict[int, float], lower: list[int], upper: list[int]) -> list[int]:
-    """Push each excess up to items that fall short. What cannot go, and all it reaches, is the set."""
+    """Push each excess up to items that fall short. The set is what cannot go, and its reach."""
     room: dict[int, dict[int, float]] = defaultdict(dict)
     for low, high in zip(lower, upper, strict=True):
         room[low][high] = math.inf

@@ -47,7 +47,8 @@ def risks_of(table: NodeTable, risk: str) -> Floats:
             return error_risks(totals, header)
         if risk == "log_loss":
             answers = np.maximum(as_matrix(nodes["probabilities"]), sys.float_info.epsilon)
-            return -(totals * np.log(answers)).sum(axis=1)  # type: ignore[no-any-return]
+            losses: Floats = -(totals * np.log(answers)).sum(axis=1)
+            return losses
         weight = totals @ np.array(header.class_weights) if header.class_weights else weight
     impurities: Floats = weight * nodes["impurity"].to_numpy()
     return impurities

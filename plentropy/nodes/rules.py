@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -52,9 +53,7 @@ class Allowed(NamedTuple):
         """The known values that pass or, if none does, what is left."""
         if not self.known:
             return f"{feature} {MISSING}" if self.missing else f"{feature} in ()"
-        above, at_most = (
-            None if cut is None else threshold_in_words(cut, dtype) for cut in self[:2]
-        )
+        above, at_most = (None if cut is None else _cut_in_words(cut, dtype) for cut in self[:2])
         parts = []
         if self.categories is not None:
             parts.append(f"{feature} {membership_in_words(self.categories, dtype)}")
@@ -63,6 +62,12 @@ class Allowed(NamedTuple):
         elif above:
             parts.append(f"{feature} {ABOVE} {above}")
         return " and ".join(parts) or f"{feature} {KNOWN}"
+
+
+def _cut_in_words(cut: Threshold, dtype: pl.DataType) -> str:
+    """An integer is at most 5.5 if it is at most 5."""
+    is_whole = dtype.is_integer() and abs(cut) < 2**127
+    return threshold_in_words(math.floor(cut) if is_whole else cut, dtype)
 
 
 class Term(NamedTuple):

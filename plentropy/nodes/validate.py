@@ -10,7 +10,7 @@ from plentropy._core.limits import MAX_DEPTH
 from plentropy.errors import LimitError, TreeFormatError, listing
 from plentropy.measures.formulas import TIE
 from plentropy.nodes.checks import check_answers, check_json, refuse
-from plentropy.nodes.conditions import in_words
+from plentropy.nodes.conditions import condition_words
 from plentropy.nodes.migrate import from_format_1
 from plentropy.nodes.retype import format_of, parsed_dtype, retyped
 from plentropy.nodes.schema import (
@@ -25,7 +25,7 @@ from plentropy.nodes.schema import (
     OPERATORS,
     NodeTable,
 )
-from plentropy.nodes.shape import conditions_of, parent_array, parent_positions, path_sums, roots_of
+from plentropy.nodes.shape import parent_array, parent_positions, path_sums, roots_of
 
 _OF_SPLITS = ("gain", "split_missing", "training_missing", "complexity", "forced")
 
@@ -42,7 +42,9 @@ def validated(frame: pl.DataFrame) -> NodeTable:
     table = NodeTable(_with_header(nodes))
     check_answers(table)
     nodes = from_format_1(table) if format_of(frame) == 1 else table.frame
-    return NodeTable(nodes.with_columns(condition=_words(table)).rechunk())
+    saw_missing = pl.lit(nodes["split_missing"][parent_positions(nodes)] > 0).fill_null(False)
+    words = condition_words(nodes["feature_dtype"].unique(), saw_missing)
+    return NodeTable(nodes.with_columns(words).rechunk())
 
 
 def _shaped(nodes: pl.DataFrame) -> pl.DataFrame:
@@ -219,13 +221,3 @@ def _with_header(nodes: pl.DataFrame) -> pl.DataFrame:
         pl.when(pl.int_range(pl.len()) == 0).then(pl.col(ON_FIRST_ROW)),
         format_version=pl.lit(FORMAT_VERSION, pl.Int64),
     )
-
-
-def _words(table: NodeTable) -> pl.Series:
-    saw_missing = table.frame["split_missing"][parent_positions(table.frame)]
-    tests = iter(conditions_of(table))
-    words = [
-        in_words(next(tests), saw_missing=bool(saw)) if depth else None
-        for depth, saw in zip(table.frame["depth"], saw_missing, strict=True)
-    ]
-    return pl.Series(words, dtype=pl.String)

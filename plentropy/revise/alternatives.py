@@ -22,17 +22,22 @@ from plentropy.grow.search.contest import Contest
 from plentropy.grow.splits import Splits
 from plentropy.grow.stores.loading import in_memory
 from plentropy.grow.targets import NodeStats
+from plentropy.grow.targets.classes import Classes
 from plentropy.io.sources import Data
+from plentropy.nodes.conditions import condition_words
 from plentropy.nodes.rules import node_rules
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import parent_array
-from plentropy.nodes.wording import condition_words
 from plentropy.predict.walk import end_positions
 from plentropy.revise.node_source import position_of_node, source_for
 
+_OPERANDS = pl.DataFrame(
+    schema={"threshold": pl.Float64, "threshold_exact": pl.String, "categories": pl.List(pl.String)}
+)
+
 
 class Rematch:
-    """The features compete again at some nodes, as they did in the fit. The rows are held in memory."""
+    """The features compete again at some nodes, as in the fit. The rows are held in memory."""
 
     @np.errstate(all="ignore")
     def __init__(self, table: NodeTable, data: Data, node_ids: Sequence[int]) -> None:
@@ -68,21 +73,8 @@ class Rematch:
         multiway, is_ordered = problem.algorithm.multiway, problem.ordered[offers.feature]
         splits = offers[:]
         splits.feature = np.where(is_ordered | (not multiway), offers.feature, -1)
-        left = pl.DataFrame(
-            tests(
-                problem,
-                splits,
-                np.full(len(offers), int(multiway)),
-                offers.missing_left * float(not multiway),
-            )
-        )
-        blank = {
-            "threshold": pl.Float64(),
-            "threshold_exact": pl.String(),
-            "categories": pl.List(pl.String),
-        }
+        left = self._tests(splits, np.full(len(offers), int(multiway)), offers.missing_left)
         frame = left.with_columns(
-            *(pl.lit(None, dtype).alias(name) for name, dtype in blank.items() if name not in left),
             *(
                 pl.Series(name, getattr(offers, name))
                 for name in ("feature", "gain", "missing", "branch_terms")
@@ -102,18 +94,18 @@ class Rematch:
             "position",
         )
 
+    def _tests(self, splits: Splits, branch: Ints, takes_missing: Array) -> pl.DataFrame:
+        share = takes_missing * float(not self.problem.algorithm.multiway)
+        found = pl.DataFrame(tests(self.problem, splits, branch, share))
+        return pl.concat([found, _OPERANDS], how="diagonal")
+
     def figures(self, stats: NodeStats) -> dict[str, pl.Series | Array]:
         problem, classes = self.problem, self.problem.classes
         impurity = stats.cost / stats.weight * problem.target.cost_unit(problem.target_scale)
-        if classes is None:
-            return {
-                "rows": stats.rows,
-                "mean": problem.target.answers(stats)[:, 0] * problem.target_scale,
-                "impurity": impurity,
-            }
-        counts = problem.target.plain_totals(stats) / (
-            problem.weight_scale if problem.target.has_weights else 1.0
-        )  # type: ignore[attr-defined]
+        if classes is None or not isinstance(target := problem.target, Classes):
+            mean = problem.target.answers(stats)[:, 0] * problem.target_scale
+            return {"rows": stats.rows, "mean": mean, "impurity": impurity}
+        counts = target.plain_totals(stats) / (problem.weight_scale if target.has_weights else 1.0)
         return {
             "rows": stats.rows,
             "counts": pl.DataFrame(counts, class_names(classes), orient="row").to_struct(),
@@ -134,22 +126,7 @@ class Rematch:
         )
         splits: Splits = tree.splits[node]
         splits.bin *= (branch > 0) | (not multiway)
-        own = pl.DataFrame(
-            tests(
-                self.problem,
-                splits,
-                branch,
-                (splits.missing_left == (branch == 0)) * float(not multiway),
-            )
-        )
-        blank = {
-            "threshold": pl.Float64(),
-            "threshold_exact": pl.String(),
-            "categories": pl.List(pl.String),
-        }
-        own = own.with_columns(
-            pl.lit(None, dtype).alias(name) for name, dtype in blank.items() if name not in own
-        )
+        own = self._tests(splits, branch, splits.missing_left == (branch == 0))
         return own.select(
             pl.Series("node", node, pl.Int32),
             pl.lit(feature, pl.Int64).alias("position"),

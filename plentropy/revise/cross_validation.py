@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import math
+from copy import copy
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from plentropy._core.arrays import Floats
+from plentropy._core.arrays import Array, Floats
 from plentropy._core.columns import as_category, column, is_category, nan_as_null
 from plentropy._core.threads import in_threads
 from plentropy.errors import OptionError
-from plentropy.grow.build import grow, write_table
+from plentropy.grow.build import grow, table_columns, write_table
+from plentropy.grow.dataset.problem import Problem
 from plentropy.grow.dataset.reading import batch_of, selection
+from plentropy.grow.growing_tree import GrowingTree
 from plentropy.grow.search.counting import sum_by
 from plentropy.grow.stores.loading import Source, in_memory
+from plentropy.grow.targets import Sample, Target
+from plentropy.grow.targets.base import Measure
 from plentropy.measures.formulas import TIE
 from plentropy.nodes.links import Links
+from plentropy.nodes.model import unworded_table
 from plentropy.nodes.pruning import complexities, fixed_splits, pruning_path, risks_of, with_splits
 from plentropy.nodes.schema import NodeTable
 from plentropy.predict.labelled import Labelled, LabelledRows
@@ -35,11 +42,13 @@ def cross_validated(source: Source) -> NodeTable:
         raise OptionError(f"There are fewer rows than the {options.folds} folds. Lower folds.")
     held = [_dealt(counts, fold, options.folds) for fold in range(options.folds)]
     datasets = [dataset.fork(), *(dataset.restricted(1 - each / counts) for each in held)]
+    for fold in datasets[1:]:
+        fold.problem.target = copy(fold.problem.target)
+        fold.problem.target.has_quantiles = False
     # C4.5 calls Polars for its thresholds.
-    trees = in_threads(grow, datasets, worthwhile=options.algorithm != "c45")
-    table, *folds = (
-        write_table(own.problem, *tree) for own, tree in zip(datasets, trees, strict=True)
-    )
+    whole, *trees = in_threads(grow, datasets, worthwhile=options.algorithm != "c45")
+    table = write_table(dataset.problem, *whole)
+    folds = [_bare_table(own.problem, *tree) for own, tree in zip(datasets[1:], trees, strict=True)]
 
     risk = str(options.risk)
     measure = "impurity" if risk == "log_loss" else "errors"
@@ -62,6 +71,12 @@ def cross_validated(source: Source) -> NodeTable:
         _complexities(table, measure) > chosen * (1 + TIE),
         "no split lowers the cross-validated risk",
     )
+
+
+def _bare_table(problem: Problem, tree: GrowingTree, links: Links) -> NodeTable:
+    """Nobody reads a fold's tree, so it has no notes and no words."""
+    header = problem.header([])
+    return unworded_table(links, table_columns(problem, tree, links, header), header)
 
 
 def _in_fixed_order(source: Source) -> pl.DataFrame:
@@ -117,7 +132,14 @@ def _held_out_risks(visits: Visits, complexity: Floats, risk: str, trials: Float
     lasts = np.where(
         complexity == math.inf, len(trials), trials.searchsorted(complexity / (1 + TIE))
     )
-    return (as_leaf[0] - np.bincount(lasts, saved, len(trials) + 1)[:0:-1].cumsum()[::-1]) * unit  # type: ignore[no-any-return]
+    gained = np.bincount(lasts, saved, len(trials) + 1)[:0:-1].cumsum()[::-1]
+    risks: Floats = (as_leaf[0] - gained) * unit
+    return risks
+
+
+def _of_each_row(target: Target, sample: Sample, measure: Measure, centres: Floats | None) -> Array:
+    measures = measure(sample, 0.0 if centres is None else centres)
+    return sum_by(np.arange(len(sample.y)), len(sample.y), target, sample, measures)
 
 
 def _standard_error(folds: list[Visits], lasting: list[Floats], risk: str, trial: float) -> float:
@@ -133,16 +155,8 @@ def _standard_error(folds: list[Visits], lasting: list[Floats], risk: str, trial
                 answering[parent],
             )
         [(_, _, node, sample)] = visits.stops()
-        target, each = visits.target, np.arange(len(node))
-        stats = target.describe(
-            lambda measure, centres: sum_by(
-                each,
-                len(each),
-                target,
-                sample,
-                measure(sample, 0.0 if centres is None else centres),
-            )
-        )
+        target = visits.target
+        stats = target.describe(partial(_of_each_row, target, sample))
         loss = visits.risk(stats, risk, answering[node]) * target.cost_unit(visits.scales[1])
         columns.append([loss, stats.weight / visits.scales[0], stats.rows])
     loss, weight, rows = np.hstack(columns)

@@ -50,7 +50,7 @@ def source_for(table: NodeTable, data: Data, **changes: Any) -> Source:
 def path_shares(
     table: NodeTable, position: int, schema: pl.Schema
 ) -> list[tuple[pl.Expr, pl.Expr | None]]:
-    """For each test above a node: which rows pass it, and their shares if some pass only in part."""
+    """For each test above a node: which rows pass, and their shares if some pass in part."""
     parents, steps = parent_array(table.frame), []
     while parents[position] >= 0:
         test = table.frame.slice(position, 1)

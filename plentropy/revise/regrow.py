@@ -96,8 +96,8 @@ def _limits(
     most, deepest = max_leaves or options.get("max_leaves"), options.get("max_depth")
     if most is not None and most - other_leaves < 1 + (split is not None):
         raise OptionError(
-            f"The rest of the tree has {other_leaves:,} leaves, so max_leaves={most} leaves no room "
-            "here. Give regrow a larger max_leaves, or prune elsewhere."
+            f"The rest of the tree has {other_leaves:,} leaves, so max_leaves={most} leaves no "
+            "room here. Give regrow a larger max_leaves, or prune elsewhere."
         )
     return {
         "max_leaves": most and int(most - other_leaves),
@@ -110,7 +110,7 @@ def _limits(
 
 
 def _node_source(table: NodeTable, data: Data, position: int, changes: dict[str, Any]) -> Source:
-    """The node's rows, with the tree's own classes and class weights, whichever of them occur."""
+    """The node's rows, with all of the tree's own classes and class weights."""
     whole, header = source_for(table, data, **changes), table.header
     frame, options = whole.frame, whole.plan.options
     count = None

@@ -102,7 +102,7 @@ class RevisingMethods:
         Parameters
         ----------
         split
-            The node's own split, in the form of `first_split`. It is marked as forced, and never pruned.
+            The node's own split, in the form of `first_split`. It is never pruned.
         max_leaves
             For the whole tree, in place of the fit's.
 
@@ -173,7 +173,7 @@ class RevisingMethods:
         return alternatives(require_lone(self._table, "alternatives"), data, node)
 
     def steps(self, data: Data, node: int | None = None) -> pl.DataFrame:
-        """The counts, impurities and gains at every split, or at one node, as a textbook works them.
+        """The counts, impurities and gains at every split, or at one node, as in a textbook.
 
         There is a row for each branch of each feature's best split. `chosen` marks the feature that
         the tree splits on.

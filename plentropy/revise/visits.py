@@ -52,12 +52,8 @@ class Visits:
     ) -> None:
         """With `new_classes`, labels that the tree never saw count as one more class."""
         header = table.header
-        self.table, self.rows, self.links, self.new_classes = (
-            table,
-            rows,
-            Links.of(table.frame),
-            new_classes,
-        )
+        self.table, self.rows, self.new_classes = table, rows, new_classes
+        self.links = Links.of(table.frame)
         options = options_of(header, weight="weight", first_split=None)
         weights = header.class_weights if class_weights else None
         self.target: Target = target_for(
@@ -71,12 +67,20 @@ class Visits:
 
     @property
     def scales(self) -> tuple[float, float]:
-        """Powers of two that multiply the weights and divide the target, so that squares stay finite."""
+        """Powers of two that multiply the weights and divide the target, to keep squares finite."""
         assert self._scales is not None
         return self._scales
 
     def stops(self) -> Iterator[tuple[Labelled, Ints, Ints, Sample]]:
-        """For each batch: the row and node of each piece of a row where it stops, and its outcome."""
+        """For each batch: the row, node and outcome of each piece of a row where it stops."""
+        return iter(self._held) if isinstance(self.rows, list) else self._walked()
+
+    @cached_property
+    def _held(self) -> list[tuple[Labelled, Ints, Ints, Sample]]:
+        """Rows that are in memory anyway walk the tree only once."""
+        return list(self._walked())
+
+    def _walked(self) -> Iterator[tuple[Labelled, Ints, Ints, Sample]]:
         for batch in self.rows:
             y = batch.target if batch.exposure is None else batch.target / batch.exposure
             if self._scales is None:
@@ -155,7 +159,7 @@ class Visits:
         )
 
     def risk(self, stats: NodeStats, risk: str, nodes: Ints | slice = slice(None)) -> Floats:
-        """The loss, in the data's units, of giving rows with these statistics the answers of `nodes`."""
+        """The loss, in the data's weights, of giving such rows the answers of `nodes`."""
         table, target, (weight_scale, target_scale) = self.table, self.target, self.scales
         if not isinstance(target, Classes):
             answers = table.frame["prediction"].to_numpy()[nodes, None] / target_scale
@@ -163,11 +167,11 @@ class Visits:
         if risk == "log_loss":
             return target.loss(stats, as_matrix(table.frame["probabilities"])[nodes]) / weight_scale
         label = label_positions(table)[nodes]
-        if table.header.costs is not None:
-            return (target.plain_totals(stats) * np.array(table.header.costs).T[label]).sum(
-                axis=1
-            ) / weight_scale  # type: ignore[no-any-return]
-        return (stats.weight - stats.amounts[label, np.arange(len(label))]) / weight_scale  # type: ignore[no-any-return]
+        if (costs := table.header.costs) is None:
+            lost: Floats = stats.weight - stats.amounts[label, np.arange(len(label))]
+        else:
+            lost = (target.plain_totals(stats) * np.array(costs).T[label]).sum(axis=1)
+        return lost / weight_scale
 
     def saved(self, risk: str) -> tuple[Floats, Floats]:
         """Each node's risk as a leaf, and by how much its split alone lowers that."""

@@ -139,7 +139,7 @@ SMALL = pl.DataFrame(
         (SMALL.with_columns(y=pl.Series([0.5, 1, float("inf")])), {}, DataError, "infinity"),
         (SMALL.with_columns(y=0.5), {"algorithm": "c45"}, OptionError, "needs classes"),
         (SMALL.with_columns(w=-1), {"weight": "w"}, DataError, "not negative"),
-        (SMALL.with_columns(w=float("nan")), {"count": "w"}, DataError, "finite"),
+        (SMALL.with_columns(w=float("inf")), {"count": "w"}, DataError, "finite"),
         (SMALL, {"class_weight": {"c": 2}}, OptionError, "classes are 'a', 'b'"),
         (SMALL, {"max_depth": -1}, OptionError, "max_depth"),
         (SMALL, {"algorithm": "c5"}, OptionError, "'c45'"),

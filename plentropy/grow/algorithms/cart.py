@@ -185,7 +185,8 @@ class PayingCart(PatientCart):
         kept, kept_links = tree.keeping(pays & matters)
         if (pays & ~matters & ~places.fixed)[kept.places.number].any():
             kept.notes.append(
-                f"The floor ended this tree: further splits beat chance, but each adds under {self.importance * 100:g}% "
-                "to it. For more, lower min_importance (0 lifts the floor) or set max_leaves."
+                "The floor ended this tree: further splits beat chance, but each adds under "
+                f"{self.importance * 100:g}% to it. For more, lower min_importance (0 lifts the "
+                "floor) or set max_leaves."
             )
         return kept, kept_links

@@ -1,7 +1,7 @@
 """The second half of a split's query: from sums by value and class to every candidate split.
 
 Each function gives rows with `feature` and `order`, which ranks tied candidates, and for each of
-the sides "left" and "right" its rows, weight, summed terms and `last`: the amount of the last class.
+the sides "left" and "right" its rows, weight, summed terms and `last`: the last class's amount.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _SUMS = {"rows": pl.col("rows"), "weight": _weight, "last": _amount * pl.col("is
 
 
 def numbered(counts: pl.LazyFrame) -> pl.LazyFrame:
-    """Add each value's `code`, from 1 in order and 0 if missing, and its feature's `missing` rows."""
+    """Add each value's `code`, from 1 and 0 if missing, and its feature's `missing` rows."""
     known = pl.any_horizontal(pl.col(*VALUES).is_not_null())
     is_new = known & pl.struct("feature", *VALUES).is_first_distinct()
     return counts.sort("feature", *VALUES).with_columns(

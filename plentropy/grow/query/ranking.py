@@ -10,7 +10,7 @@ from plentropy._core.columns import dtype_to_text
 from plentropy.grow.algorithms import Algorithm
 from plentropy.grow.algorithms.base import gain_ratio
 from plentropy.grow.dataset.plan import Plan
-from plentropy.nodes.wording import condition_words
+from plentropy.nodes.conditions import condition_words
 
 RANKING = pl.Schema(
     {

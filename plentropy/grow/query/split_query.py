@@ -73,7 +73,7 @@ def split_query(
 def _with_winner(
     table: pl.LazyFrame, value: pl.Expr, tolerance: pl.Expr | float, by: pl.Expr, *, scans: bool
 ) -> pl.LazyFrame:
-    """Mark as `chosen` the first row of each group that ties with its best. The rows are in order."""
+    """Of rows in order, mark as `chosen` the first of each group that ties with its best."""
     position = pl.int_range(pl.len())
     if not scans:
         return table.with_columns(

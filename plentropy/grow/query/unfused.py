@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial, reduce
+from contextlib import closing
 
 import numpy as np
 import polars as pl
@@ -39,13 +39,11 @@ class QueriedRows(Rows):
         plan, frame = source.plan, source.selection()
         if source.client is not None:
             raise OptionError("fuse=False runs its queries here: drop client=.")
-        batches = partitions(source.data, frame, min(SURVEYED_ROWS, source.capacity // 2))
-        surveys = (survey(batch_of(each.collect(), plan), plan) for each in batches)
-        found = reduce(
-            partial(merge, plan=plan),
-            surveys,
-            survey(batch_of(frame.clear().collect(), plan), plan),
-        )
+        found = survey(batch_of(frame.clear().collect(), plan), plan)
+        size = min(SURVEYED_ROWS, source.capacity // 2)
+        with closing(partitions(source.data, frame, size)) as batches:
+            for batch in batches:
+                found = merge(found, survey(batch_of(batch.collect(), plan), plan), plan=plan)
         self.source, self.problem = source, make_problem(plan, found)
         root = NodeRows(
             source.frame,
