@@ -28,7 +28,7 @@ def notes_on(problem: Problem, tree: GrowingTree, links: Links) -> list[str]:
     columns = column_notes(problem, tree.splits.feature[links.is_split].tolist())
     if len(tree) == 1:
         return [f"The tree is a single leaf: {_why_a_leaf(problem, tree)}.", *columns]
-    notes = list(_leaks(problem, tree, links))
+    notes = list(leaks(problem, tree, links))
     if problem.plan.options.is_default_tree and problem.rows < FEW_ROWS:
         notes.append(
             f"{problem.rows:,.0f} rows prove little: these splits describe them, and may not hold "
@@ -75,7 +75,7 @@ def _may_look_alike(labels: pl.Series) -> bool:
     return len({"".join(filter(str.isalnum, label)) for label in plain}) < len(labels)
 
 
-def _leaks(problem: Problem, tree: GrowingTree, links: Links) -> Iterator[str]:
+def leaks(problem: Problem, tree: GrowingTree, links: Links) -> Iterator[str]:
     """Look at the nodes that the root's feature reaches alone."""
     feature, stats = int(tree.splits.feature[0]), tree.stats
     if feature >= len(problem.plan.columns):
