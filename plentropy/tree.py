@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-from plentropy._core.roles import Names
 from plentropy.io.sources import Data
 from plentropy.nodes.labels import Costs, relabelled
 from plentropy.nodes.schema import NodeTable
-from plentropy.nodes.shape import require_lone
 from plentropy.predict.judging_methods import JudgingMethods
 from plentropy.predict.scoring_methods import ScoringMethods
 from plentropy.revise.revising_methods import RevisingMethods
+from plentropy.sql.sql_methods import SqlMethods
 
 
-class Tree(ScoringMethods, JudgingMethods, RevisingMethods):
+class Tree(ScoringMethods, JudgingMethods, RevisingMethods, SqlMethods):
     """A fitted tree, or a sum of trees. Get one from `fit`, `load` or `from_sklearn`.
 
     >>> tree = pe.fit(melons, "ripe", algorithm="id3", max_depth=1)
@@ -96,65 +94,6 @@ class Tree(ScoringMethods, JudgingMethods, RevisingMethods):
 
         write(self._table, path)
 
-    def to_sql(
-        self,
-        table: str | Sequence[str] | None = None,
-        *,
-        from_clause: str | None = None,
-        nodes: str | Sequence[str] | None = None,
-        probabilities: bool = False,
-        node_id: bool = False,
-        dialect: str = "duckdb",
-        not_null: Names | bool = False,
-        doubles: Names | bool = False,
-        exact_names: bool = False,
-    ) -> str:
-        """`SELECT *, ... AS prediction FROM table`: by CASE, or by joining the table `nodes`.
-
-        The query gives the answers of `predict`, or stops with an error.
-
-        Parameters
-        ----------
-        table
-            The name of the table to score, or a list of the name's parts.
-        from_clause
-            In place of `table`: the SQL that follows FROM, as written.
-        nodes
-            A DuckDB table from which the query reads the tree when it runs.
-        probabilities, node_id
-            Whether to add these outputs.
-        dialect
-            The database, such as "postgres", "snowflake" or "sqlite".
-        not_null
-            Columns that are never missing, or True for all. Their tests get shorter, and a
-            missing value stops the query.
-        doubles
-            Columns that the table holds as doubles, though training had integers, decimals or
-            Float32; or True for all. Without this, a NaN in such a column may stop the query.
-        exact_names
-            For PostgreSQL and Snowflake: the table was created with quoted names.
-
-        Examples
-        --------
-        >>> import duckdb
-        >>> duckdb.sql(stump.to_sql("melons")).pl()["prediction"][0]
-        'yes'
-        """
-        from plentropy.sql.query import to_sql
-
-        return to_sql(
-            require_lone(self._table, "to_sql"),
-            table,
-            from_clause=from_clause,
-            nodes=nodes,
-            probabilities=probabilities,
-            node_id=node_id,
-            dialect=dialect,
-            not_null=not_null,
-            doubles=doubles,
-            exact_names=exact_names,
-        )
-
     def relabel(
         self, *, cutoff: float | None = None, costs: Costs | None = None, positive: Any = None
     ) -> Tree:
@@ -182,6 +121,35 @@ class Tree(ScoringMethods, JudgingMethods, RevisingMethods):
         ['no']
         """
         return Tree(relabelled(self._table, cutoff, costs, positive))
+
+    def scorecard(
+        self, points: float = 600, odds: float = 50, double: float = 20, *, positive: Any = None
+    ) -> pl.DataFrame:
+        """Whole points for each bin of each column, from a two-class `fit_sum(max_depth=1)`.
+
+        A row's total is the first line's points plus those of its bin in each feature. More
+        points mean less risk. `rows`, `share` and `rate` describe the bin in training.
+
+        Parameters
+        ----------
+        points, odds
+            A total of `points` stands for `odds` to 1 against the positive class.
+        double
+            This many more points double those odds.
+        positive
+            The class that is the risk. By default the stored one, or else the rarer.
+
+        Examples
+        --------
+        >>> late = pl.int_range(400) % 2
+        >>> loans = pl.select(late=late, bad=pl.int_range(400) % 20 < 2 + 8 * late)
+        >>> card = pe.fit_sum(loans, "bad", max_depth=1).scorecard()
+        >>> card.select("bin", "rows", "rate").rows()[1:]
+        [('<= 0', 200.0, 0.1), ('> 0', 200.0, 0.5), ('missing', 0.0, None)]
+        """
+        from plentropy.nodes.scorecard import scorecard
+
+        return scorecard(self._table, points, odds, double, positive).to_frame()
 
     def to_text(self, *, max_depth: int | None = None) -> str:
         """The tree as indented text, whole or to a depth.

@@ -1,4 +1,4 @@
-"""The CASE form: a tree, with any answers at its nodes, as one SQL expression.
+"""The CASE form: a tree or a sum of trees, with any answers at its nodes, as one SQL expression.
 
 A row that lacks a feature may be *spread* over a node's children. The CASE of whole rows gives it
 null, and a *blend* then adds up the answers of its pieces, each times its share.
@@ -6,15 +6,17 @@ null, and a *blend* then adds up the answers of its pieces, each times its share
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from plentropy.measures.formulas import TIE
 from plentropy.nodes.conditions import Condition
 from plentropy.nodes.schema import NodeTable
-from plentropy.nodes.shape import conditions_of, parent_positions
+from plentropy.nodes.shape import conditions_of, parent_array
 from plentropy.sql.choices import Choice, Choices, Outcome, nesting
 from plentropy.sql.conditions import LINE_WIDTH, Predicates, all_of
+from plentropy.sql.text import FLAT_TERMS, added
 
 MAX_NODES = 20_000
 MAX_BRANCHES = 60_000
@@ -23,8 +25,6 @@ BRANCHES_A_TERM = 5
 """A term of a blend costs DuckDB's planner about this many branches' memory."""
 READABLE_NESTING = 8
 """Up to this depth, CASE nests wherever that spares a test."""
-PAIRED_CLASSES = 3
-"""Up to this many, a blend for each pair of classes is no longer than one for each class."""
 
 
 class _Case(NamedTuple):
@@ -36,69 +36,70 @@ class CaseWriter:
     """Each method takes one answer for each row of the node table."""
 
     def __init__(self, tree: NodeTable, predicates: Predicates) -> None:
-        self._predicates, self._dialect, self._branches = predicates, predicates.dialect, 0
+        self.predicates, self.dialect, self._branches = predicates, predicates.dialect, 0
         if (size := tree.frame.height) > MAX_NODES:
-            raise self._dialect.too_large(f"it has {size:,} nodes, over {MAX_NODES:,}")
+            raise self.dialect.too_large(f"it has {size:,} nodes, over {MAX_NODES:,}")
+        self._is_sum, self._depth = tree.is_sum, tree.frame["depth"].to_numpy().max()
         self._children: list[list[tuple[Condition, int]]] = [[] for _ in range(size)]
-        # The features that no whole row lacks at each node, and those that no piece of one does.
-        never_null = frozenset(predicates.not_null)
-        self._known, self._known_in_pieces = [never_null], [never_null]
-        parents, depths = parent_positions(tree.frame).to_list()[1:], [0]
-        for child, (parent, test) in enumerate(zip(parents, conditions_of(tree), strict=True), 1):
-            self._children[parent].append((test, child))
-            depths.append(depths[parent] + 1)
+        self._roots: list[int] = []
+        never_null, tests = frozenset(predicates.not_null), iter(conditions_of(tree))
+        self.known = [never_null] * size
+        """The features that no whole row lacks at each node."""
+        self._known_in_pieces = [never_null] * size
+        for child, parent in enumerate(parent_array(tree.frame).tolist()):
+            if parent < 0:
+                self._roots.append(child)
+                continue
+            self._children[parent].append((test := next(tests), child))
             for known, lacking in (
-                (self._known, test.missing_share == 1),
+                (self.known, test.missing_share == 1),
                 (self._known_in_pieces, test.missing_share > 0),
             ):
                 same = lacking or test.feature in known[parent]
-                known.append(known[parent] if same else known[parent] | {test.feature})
-        self._depth = max(depths)
-        self.blends = any(self._spreads(node, self._known) for node in range(size))
+                known[child] = known[parent] if same else known[parent] | {test.feature}
+        self.blends = any(self._spreads(node, self.known) for node in range(size))
         """Whether any row can be spread."""
 
-    def whole(self, answers: Sequence[str], *, if_spread: str | None = None) -> str:
-        """The answer, as SQL, of the deepest node that holds the whole row; or else `if_spread`."""
-        return self._checked(self._outcomes(answers, self._known, if_spread)[0])
+    def whole(self, answers: Sequence[str]) -> list[str]:
+        """For each tree, the answer of the deepest node that holds the whole row."""
+        outcomes = self._outcomes(answers, self.known, None)
+        *others, last = (outcomes[root] for root in self._roots)
+        return [*map(self._text, others), self._checked(last)]
 
-    def mean(self, values: Sequence[float]) -> str:
-        """A double: the value of the node where the row stops, or the blend of its pieces'."""
-        dialect = self._dialect
+    def whole_or(self, answers: Sequence[str], if_spread: str | None) -> str:
+        """A single tree's answer for a whole row, or else `if_spread`."""
+        if if_spread is None:
+            return self.whole(answers)[0]
+        whole = self._checked(self._outcomes(answers, self.known, "NULL")[0])
+        indented = self.dialect.indented
+        return f"COALESCE(\n{indented(whole)},\n{indented(if_spread)}\n)"
+
+    def total(self, values: Sequence[float]) -> str:
+        """A double: the value where the row stops, blended over pieces or added over trees."""
+        dialect = self.dialect
+        if self._is_sum:
+            outcomes = self._outcomes(values, self.known, None)
+            trees = [outcomes[root] for root in self._roots]
+            base = dialect.double(math.fsum(map(_constant, trees)))
+            terms = [self._text(each) for each in trees if isinstance(each, Choice)]
+            return added([self.checked([], base), *terms], flat=FLAT_TERMS)
         is_plain = dialect.reads_plainly(values)
         texts = [repr(value) if is_plain else dialect.double(value) for value in values]
-        blend = self._blend(values) if self.blends else None
-        mean = self._whole_or(texts, blend)
+        mean = self.whole_or(texts, self.blend(values) if self.blends else None)
         return dialect.as_double(mean) if is_plain else mean
 
-    def label(
-        self,
-        own: Sequence[str],
-        labels: Sequence[str],
-        scores: Sequence[Sequence[float]],
-        tie: float,
-    ) -> str:
-        """A whole row's `own` label. A spread row's is the first with the largest blended score.
+    def checked(self, clauses: Sequence[tuple[str, _Case | str]], otherwise: str) -> str:
+        """A CASE that first checks what the tests written so far take for granted."""
+        checks = [
+            (test + "\n " * (len(test) + len(result) > LINE_WIDTH), result)
+            for test, result in self.predicates.checks()
+        ]
+        return self._written(_Case([*checks, *clauses], otherwise))
 
-        `scores` has a number for each of `labels`. Two tie if they differ by `tie` × their sum.
-        """
-        if not self.blends or len(labels) == 1:
-            return self.whole(own)
-        positions = range(len(labels))
-        if self._dialect.greatest and len(labels) > PAIRED_CLASSES:
-            blends = [self._blend([each[k] for each in scores]) for k in positions]
-            return self._whole_or(own, self._dialect.first_largest(blends, labels, tie))
-        # A lead is linear in the scores, so it can be blended itself. Once the earlier labels
-        # have lost, a label wins if it leads each later one.
-        slack, lines = [tie * sum(each) for each in scores], []
-        for first in positions[:-1]:
-            leads = (
-                [each[first] - each[later] + more for each, more in zip(scores, slack, strict=True)]
-                for later in positions[first + 1 :]
-            )
-            tests = [f"(\n{self._dialect.indented(self._blend(lead))}\n) >= 0" for lead in leads]
-            lines.append(f"WHEN {' AND '.join(tests)} THEN {labels[first]}")
-        body = self._dialect.indented("\n".join([*lines, f"ELSE {labels[-1]}"]))
-        return self._whole_or(own, f"CASE\n{body}\nEND")
+    def count(self, branches: int) -> None:
+        self._branches += branches
+        if self._branches > MAX_BRANCHES:
+            raise self.dialect.too_large(f"it needs over {MAX_BRANCHES:,} branches")
 
     # Outcomes
 
@@ -112,29 +113,28 @@ class CaseWriter:
         self, answers: Sequence[Outcome], known: list[frozenset[str]], if_spread: str | None
     ) -> list[Outcome]:
         """Each node's subtree as an outcome, for whole rows."""
-        self._count(len(answers) - 1)
         choices, outcomes = Choices(), list(answers)
         for node in reversed(range(len(outcomes))):
-            if children := self._children[node]:
-                heirs = (outcomes[child] for test, child in children if test.missing_share == 1)
-                missing: Outcome | None = next(heirs, answers[node])
-                if children[0][0].feature in known[node]:
-                    missing = None
-                elif if_spread and self._spreads(node, known):
-                    missing = if_spread
-                branches = [(test, outcomes[child]) for test, child in children]
-                outcomes[node] = choices.between(branches, answers[node], missing)
+            children, own = self._children[node], answers[node]
+            if all(outcomes[child] == own for _, child in children) and (
+                not if_spread or not self._spreads(node, known)
+            ):
+                continue
+            self.count(len(children))
+            heirs = (outcomes[child] for test, child in children if test.missing_share == 1)
+            missing: Outcome | None = next(heirs, own)
+            if children[0][0].feature in known[node]:
+                missing = None
+            elif if_spread and self._spreads(node, known):
+                missing = if_spread
+            branches = [(test, outcomes[child]) for test, child in children]
+            outcomes[node] = choices.between(branches, own, missing)
         return outcomes
 
-    def _whole_or(self, answers: Sequence[str], blend: str | None) -> str:
-        if blend is None:
-            return self.whole(answers)
-        whole, indented = self.whole(answers, if_spread="NULL"), self._dialect.indented
-        return f"COALESCE(\n{indented(whole)},\n{indented(blend)}\n)"
-
-    def _blend(self, values: Sequence[float]) -> str:
-        if self._depth > (limit := self._dialect.max_blend_depth):
-            raise self._dialect.too_large(
+    def blend(self, values: Sequence[float]) -> str:
+        """The mean of the values where a row's pieces end, by their shares."""
+        if self._depth > (limit := self.dialect.max_blend_depth):
+            raise self.dialect.too_large(
                 f"it blends missing values over {self._depth:,} levels, and the limit is {limit}"
             )
         known, choices = self._known_in_pieces, Choices()
@@ -160,36 +160,25 @@ class CaseWriter:
             ]
             # The deepest term comes first, where it costs a parser the least stack.
             terms.sort(key=len, reverse=True)
-            self._count(BRANCHES_A_TERM * len(terms))
+            self.count(BRANCHES_A_TERM * len(terms))
             if terms and shared != 0:
                 terms.append(self._text(shared))
-            blends[node] = _sum(terms) if terms else shared
+            blends[node] = added(terms) if terms else shared
         return self._text(blends[0])
 
     def _term(self, test: Condition, value: str, may_lack: bool) -> str:
         """A child's blend, times the share of the row that enters it."""
         share = test.missing_share if may_lack else None
         weight = Choices().between([(test, 1.0)], 0.0, share)
-        predicates = self._predicates
-        enters = predicates.passes(test)
+        enters = self.predicates.passes(test)
         if share:
-            enters += f" OR {predicates.missing(test.feature, test.dtype)}"
-        return self._dialect.weighted(value, self._text(weight, one_line=True), enters)
+            enters += f" OR {self.predicates.missing(test.feature, test.dtype)}"
+        return self.dialect.weighted(value, self._text(weight, one_line=True), enters)
 
     # Text
 
-    def _count(self, branches: int) -> None:
-        self._branches += branches
-        if self._branches > MAX_BRANCHES:
-            raise self._dialect.too_large(f"it needs over {MAX_BRANCHES:,} branches")
-
     def _checked(self, outcome: Outcome) -> str:
-        case = self._outermost(outcome)
-        checks = [
-            (test + "\n " * (len(test) + len(result) > LINE_WIDTH), result)
-            for test, result in self._predicates.checks()
-        ]
-        return self._written(_Case([*checks, *case.clauses], case.otherwise))
+        return self.checked(*self._outermost(outcome))
 
     def _text(self, outcome: Outcome, *, one_line: bool = False) -> str:
         case = self._outermost(outcome)
@@ -201,13 +190,12 @@ class CaseWriter:
     def _written(self, case: _Case | str) -> str:
         if isinstance(case, str) or not case.clauses:
             return case if isinstance(case, str) else case.otherwise
-        lines = [f"WHEN {test} THEN {self._written(result)}" for test, result in case.clauses]
-        body = self._dialect.indented("\n".join([*lines, f"ELSE {case.otherwise}"]))
-        return f"CASE\n{body}\nEND"
+        clauses = [(test, self._written(result)) for test, result in case.clauses]
+        return self.dialect.case(clauses, case.otherwise)
 
     def _outermost(self, outcome: Outcome) -> _Case:
-        if nesting(outcome) > (limit := self._dialect.max_case_nesting):
-            raise self._dialect.too_large(f"CASE may nest only {limit} deep")
+        if nesting(outcome) > (limit := self.dialect.max_case_nesting):
+            raise self.dialect.too_large(f"CASE may nest only {limit} deep")
         return self._case(outcome, max(nesting(outcome), min(limit, READABLE_NESTING)))
 
     def _case(self, outcome: Outcome, room: int) -> _Case:
@@ -231,12 +219,12 @@ class CaseWriter:
         if isinstance(outcome, str):
             return _Case(clauses, outcome)
         return _Case(
-            clauses, str(int(outcome)) if outcome in (0, 1) else self._dialect.double(outcome)
+            clauses, str(int(outcome)) if outcome in (0, 1) else self.dialect.double(outcome)
         )
 
     def _clauses(self, choice: Choice, last: Outcome) -> list[tuple[str, Outcome]]:
         """A test for each outcome but `last`."""
-        predicates, missing = self._predicates, choice.missing
+        predicates, missing = self.predicates, choice.missing
         passes = predicates.passes_known if missing == last else predicates.passes
         tests = {
             outcome: " OR ".join(map(passes, conditions))
@@ -283,11 +271,3 @@ def _share_out(children: Sequence[tuple[Condition, float]], own: float) -> float
     if len({value for _, value in pieces}) == 1:
         return pieces[0][1]
     return sum(share * value for share, value in pieces)
-
-
-def _sum(terms: Sequence[str]) -> str:
-    """Add in pairs, so that a thousand terms nest ten deep."""
-    if len(terms) <= 3:
-        return "\n+ ".join(terms)
-    middle = len(terms) // 2
-    return f"{_sum(terms[:middle])}\n+ ({_sum(terms[middle:])})"

@@ -13,11 +13,13 @@ import polars as pl
 
 from plentropy._core.columns import is_ordered
 from plentropy._core.roles import class_names
-from plentropy.nodes.schema import AMONG, EQUALS, NodeTable
+from plentropy.nodes.schema import AMONG, EQUALS, Header, NodeTable
+from plentropy.nodes.shape import require_classes
 from plentropy.sql.conditions import DOUBLE_ON_CUT
+from plentropy.sql.dialects.base import Clause
 from plentropy.sql.dialects.duckdb import DUCKDB, position_of_largest, ticks
 from plentropy.sql.model import model_sql
-from plentropy.sql.text import identifier, indented, let, string, struct
+from plentropy.sql.text import identifier, indented, let, listed, string, struct
 
 _UNKNOWN_FEATURE = (
     "The node table tests a column, or a dtype, that this query was not written for. "
@@ -25,41 +27,61 @@ _UNKNOWN_FEATURE = (
 )
 _WRONG_DEPTH = "The node table is deeper than its depth column says. Load and save it to repair it."
 _OTHER_CLASSES = "The node table has other classes than this query. Write the query again."
+_STOPPED = f"""\
+CASE
+  WHEN stop > 0 THEN error({string(_WRONG_DEPTH)})
+  WHEN stop < -model.size THEN error('A sum never spreads a row: make each missing_share 0 or 1.')
+  ELSE -stop
+END"""
+_VOTES = """\
+list_transform(blend, lambda share, k: CASE
+  WHEN model.costs IS NOT NULL
+    THEN -list_sum(list_transform(blend, lambda p, actual: p * model.costs[actual][k]))
+  WHEN k IS DISTINCT FROM model.positive OR len(blend) = 1 THEN share * model.class_weights[k]
+END)"""
+_SLACK = """\
+model.tie * CASE WHEN model.costs IS NULL THEN list_sum(scores)
+  ELSE list_sum(list_transform(blend, lambda p, actual:
+    p * list_sum(list_transform(model.costs[actual], lambda cost: abs(cost))))) END"""
+_LABEL = f"""\
+model.classes[CASE WHEN blend[model.positive] >= model.cutoff THEN model.positive
+{indented(f"ELSE {position_of_largest(_VOTES, _SLACK)}")} END]"""
+"""The label for the probabilities `blend`."""
 
 
 def join_sql(
     tree: NodeTable, nodes: str, outputs: Sequence[str], doubles: Collection[str]
 ) -> tuple[str, str]:
     """The query before the input table, and after it."""
-    listed = set(tree.frame.filter(pl.col("operator").is_in([EQUALS, AMONG]))["feature"])
+    by_category = set(tree.frame.filter(pl.col("operator").is_in([EQUALS, AMONG]))["feature"])
     compared = set(tree.frame.filter(pl.col("threshold").is_not_null())["feature"])
     texts = {
         name: dtype
         for name, dtype in tree.features.items()
-        if name in listed or not is_ordered(dtype)
+        if name in by_category or not is_ordered(dtype)
     }
     numbers = {
         name: dtype
         for name, dtype in tree.features.items()
         if name in compared or name not in texts
     }
-    step = _Step(numbers, texts, doubles)
-    walk = f"list_reduce(model.levels, lambda here, level:\n{indented(step('here'))},\nmodel.root)"
-    scored = let("stop", walk, _answers(tree, outputs, step))
+    step = _Walker(numbers, texts, doubles)
+    if tree.is_sum:
+        stop = let("stop", step.walk("root"), _STOPPED)
+        stops = f"list_transform(model.roots, lambda root:\n{indented(stop)})"
+        scored = let("stops", stops, _sum_answers(tree.header, outputs))
+    else:
+        scored = let("stop", step.walk("model.roots[1]"), _tree_answers(tree.header, outputs, step))
     if texts:
-        scored = let("texts", _listed([_text(*each) for each in texts.items()]), scored)
+        scored = let("texts", listed([_text(*each) for each in texts.items()]), scored)
     if numbers:
-        scored = let("numbers", _listed([_number(*each) for each in numbers.items()]), scored)
+        scored = let("numbers", listed([_number(*each) for each in numbers.items()]), scored)
     # UNNEST spreads the struct into columns with no subquery, whose names the input might share.
     columns = f"unnest([{scored}], max_depth := 2)" if outputs[1:] else f"{scored} AS prediction"
     return (
         f"SELECT input.{DUCKDB.input_columns(outputs)},\n{indented(columns)}\nFROM ",
-        f" AS input\nCROSS JOIN (\n{indented(model_sql(nodes, numbers, texts))}\n) AS model",
+        f" AS input\nCROSS JOIN (\n{indented(model_sql(tree, nodes, numbers, texts))}\n) AS model",
     )
-
-
-def _listed(values: Sequence[str]) -> str:
-    return "[\n" + ",\n".join(map(indented, values)) + "\n]"
 
 
 def _column(name: str) -> str:
@@ -101,7 +123,7 @@ def _units(name: str, dtype: pl.DataType) -> str:
     return f"TRY_CAST({DUCKDB.numeric(column, dtype)} AS HUGEINT)"
 
 
-class _Step:
+class _Walker:
     """Writes the move from one place in the model to the next."""
 
     def __init__(
@@ -139,6 +161,9 @@ class _Step:
         clauses.append(f"ELSE error({string(_UNKNOWN_FEATURE)})")
         return "CASE\n" + "\n".join(map(indented, clauses)) + "\nEND"
 
+    def walk(self, start: str) -> str:
+        return f"list_reduce(model.levels, lambda here, level:\n{indented(self('here'))},\n{start})"
+
     def _on_cut(self, here: str) -> str:
         """True of a double that would go the other way if it were read from text as Float32."""
         slot, cut = f"model.slot[{here}]", f"model.cut[{here}]"
@@ -174,46 +199,59 @@ class _Step:
         return f"coalesce(model.sides[3 * {here} - {side}], -{here})"
 
 
-def _answers(tree: NodeTable, outputs: Sequence[str], step: _Step) -> str:
+def _tree_answers(header: Header, outputs: Sequence[str], step: _Walker) -> str:
     """The outputs for a row whose walk ended at `stop`."""
-    header = tree.header
-    if header.classes is None:
-        own, blended = "model.prediction[-stop]", f"{_blend(step)}[1]"
-    else:
-        scores = "list_transform(blend, lambda share, k: share * model.class_weights[k])"
-        own, blended = (
-            "model.prediction[-stop]",
-            f"model.classes[{position_of_largest(scores, 'model.tie')}]",
-        )
-        if "probability" not in outputs:
-            blended = let("blend", _blend(step), blended)
+    blended = f"{_blend(step)}[1]" if header.classes is None else _LABEL
+    if header.classes is not None and "probability" not in outputs:
+        blended = let("blend", _blend(step), blended)
     prediction = (
         f"CASE\n  WHEN stop > 0 THEN error({string(_WRONG_DEPTH)})\n"
-        f"  WHEN stop >= -model.size THEN {own}\n{indented(f'ELSE {blended}')}\nEND"
+        f"  WHEN stop >= -model.size THEN model.prediction[-stop]\n"
+        f"{indented(f'ELSE {blended}')}\nEND"
     )
+    answers = _gathered(header, outputs, prediction, "model.node_id[(-stop - 1) % model.size + 1]")
+    if "probability" not in outputs:
+        return answers
+    clauses = [_same_classes(header), ("stop >= -model.size", "model.answer[-stop]")]
+    return let("blend", DUCKDB.case(clauses, _blend(step)), answers)
+
+
+def _sum_answers(header: Header, outputs: Sequence[str]) -> str:
+    """The outputs for a row that ended at the places `stops`, the first of which is the base."""
+    score = "list_sum(list_transform(stops, lambda stop: model.answer[stop][{}]))".format
+    node_ids = "list_transform(stops[2:], lambda stop: model.node_id[stop])"
     if header.classes is None:
-        prediction = DUCKDB.typed(prediction, header.prediction_dtype)
-    values = {"prediction": prediction}
-    if "probability" in outputs and header.classes is not None:
+        value = let("score", score(1), "CASE WHEN model.is_poisson THEN exp(score) ELSE score END")
+        return _gathered(header, outputs, value, node_ids)
+    if len(header.classes) == 2:
+        blend = let("score", score(1), "[1 / (1 + exp(score)), 1 / (1 + exp(-score))]")
+    else:
+        odds = "list_transform(scores, lambda score: exp(score - top))"
+        shares = let("whole", "list_sum(odds)", "list_transform(odds, lambda part: part / whole)")
+        scores = f"list_transform(model.positions, lambda k: {score('k')})"
+        blend = let("scores", scores, let("top", "list_max(scores)", let("odds", odds, shares)))
+    blend = DUCKDB.case([_same_classes(header)], blend)
+    return let("blend", blend, _gathered(header, outputs, _LABEL, node_ids))
+
+
+def _same_classes(header: Header) -> Clause:
+    classes = ", ".join(DUCKDB.literals(require_classes(header)))
+    return DUCKDB.failure(f"model.classes <> [{classes}]", _OTHER_CLASSES)
+
+
+def _gathered(header: Header, outputs: Sequence[str], prediction: str, node_id: str) -> str:
+    """The prediction alone, or a struct of the outputs. Probabilities are read from `blend`."""
+    values = {"prediction": prediction, "node_id": node_id}
+    if header.classes is None:
+        values["prediction"] = DUCKDB.typed(prediction, header.prediction_dtype)
+    else:
         fields = [f"blend[{number + 1}]" for number in range(len(header.classes))]
         values["probability"] = struct(class_names(header.classes), fields)
-    if "node_id" in outputs:
-        values["node_id"] = "model.node_id[(-stop - 1) % model.size + 1]"
-    if len(values) == 1:
-        return prediction
-    answers = struct(list(values), list(values.values()))
-    if "probability" not in outputs or header.classes is None:
-        return answers
-    classes = ", ".join(DUCKDB.literals(header.classes))
-    blend = (
-        f"CASE\n  WHEN model.classes <> [{classes}] THEN error({string(_OTHER_CLASSES)})\n"
-        f"  WHEN stop >= -model.size THEN model.answer[-stop]\n"
-        f"{indented(f'ELSE {_blend(step)}')}\nEND"
-    )
-    return let("blend", blend, answers)
+    wanted = [values[name] for name in outputs]
+    return struct(outputs, wanted) if wanted[1:] else wanted[0]
 
 
-def _blend(step: _Step) -> str:
+def _blend(step: _Walker) -> str:
     """Follow each piece of a spread row to its end, and average the answers there."""
     # With a dot, DuckDB would look for the field in an input column called piece.
     parts = (

@@ -13,8 +13,10 @@ import polars as pl
 
 from plentropy._core.columns import dtype_to_text
 from plentropy.measures.formulas import C45_EPSILON, TIE
+from plentropy.nodes.schema import NodeTable
 from plentropy.sql.dialects.base import EXACT_AS_DOUBLE
 from plentropy.sql.dialects.duckdb import ticks_per_unit
+from plentropy.sql.tables import in_current_format
 from plentropy.sql.text import double, string
 
 BUCKET_SIZE = 16
@@ -26,8 +28,8 @@ _MODEL = """\
 WITH source AS (
   SELECT node_id, parent_id, depth, is_leaf, feature, feature_dtype, operator, threshold,
     threshold_exact, categories, missing_share, prediction, probabilities, classes, class_weights,
-    options
-  FROM {nodes}
+    options, positive, cutoff, costs, score, tree
+  FROM ({nodes})
 ),
 features(name, dtype, as_text, slot, scale, ticks, fine_from) AS (VALUES
   {features}
@@ -80,7 +82,7 @@ places AS (
     CASE WHEN kind IS NULL THEN -place ELSE place END AS entry,
     CAST(sum(CASE WHEN by_text THEN bucket_count ELSE 0 END) OVER by_kind - bucket_count + 1
       AS BIGINT) AS first_bucket,
-    node_id, parent_id, depth, prediction, probabilities, splits.* EXCLUDE (node_id)
+    node_id, parent_id, depth, prediction, probabilities, score, tree, splits.* EXCLUDE (node_id)
   FROM source LEFT JOIN splits USING (node_id)
   WINDOW by_kind AS (ORDER BY kind NULLS LAST, node_id)
 ),
@@ -116,11 +118,15 @@ hashed AS (
   ) LEFT JOIN listed USING (bucket)
   GROUP BY bucket
 ),
-root AS (FROM source WHERE parent_id IS NULL)
+root AS (FROM source WHERE parent_id IS NULL AND coalesce(tree, 0) = 0)
 SELECT count(*) AS size,
-  CASE WHEN count(*) FILTER (parent_id IS NULL) = 1 AND count(DISTINCT node_id) = count(*)
-    THEN min(entry) FILTER (parent_id IS NULL)
-    ELSE error('The node table needs one root, and one row for each node_id.') END AS root,
+  CASE WHEN (SELECT count(*) FROM root) <> 1 OR count(DISTINCT node_id) < count(*)
+      OR count(DISTINCT coalesce(tree, 0)) FILTER (parent_id IS NULL)
+        < count(*) FILTER (parent_id IS NULL)
+      THEN error('The node table needs one root for each tree, and one row for each node_id.')
+    WHEN {other_kind}
+      THEN error('The node table holds another kind of model than this query. Write it again.')
+    ELSE list(entry ORDER BY coalesce(tree, 0)) FILTER (parent_id IS NULL) END AS roots,
   range(max(depth) - min(depth)) AS levels,
   count(*) FILTER (kind <= 1) AS last_cut,
   count(*) FILTER (kind <= 2) AS last_fine_cut,
@@ -142,19 +148,27 @@ SELECT count(*) AS size,
     ELSE shares END ORDER BY place) AS spread,
   list(node_id ORDER BY place) AS node_id,
   list(prediction ORDER BY place) AS prediction,
-  list(coalesce(CAST(probabilities AS DOUBLE[]), [TRY_CAST(prediction AS DOUBLE)]) ORDER BY place)
-    AS answer,
+  list(coalesce(CAST(score AS DOUBLE[]), CAST(probabilities AS DOUBLE[]),
+    [TRY_CAST(prediction AS DOUBLE)]) ORDER BY place) AS answer,
   (SELECT any_value(classes) FROM root) AS classes,
   (SELECT range(1, coalesce(len(any_value(classes)), 1) + 1) FROM root) AS positions,
   (SELECT coalesce(any_value(class_weights), list_resize([1e0], len(any_value(classes)), 1e0))
     FROM root) AS class_weights,
-  (SELECT CASE WHEN any_value(options) ->> 'algorithm' = 'c45' THEN {c45_tie} ELSE {tie} END
-    FROM root) AS tie
+  (SELECT any_value(CASE WHEN cutoff IS NOT NULL THEN list_position(classes, positive) END)
+    FROM root) AS positive,
+  (SELECT any_value(cutoff) * (1 - {tie}) FROM root) AS cutoff,
+  (SELECT any_value(costs) FROM root) AS costs,
+  (SELECT any_value(options ->> 'criterion') = 'poisson' FROM root) AS is_poisson,
+  (SELECT any_value(CASE WHEN (options ->> 'algorithm') = 'c45' AND cutoff IS NULL AND costs IS NULL
+    THEN {c45_tie} ELSE {tie} END) FROM root) AS tie
 FROM places LEFT JOIN moves USING (node_id)"""
 
 
 def model_sql(
-    nodes: str, numbers: Mapping[str, pl.DataType], texts: Mapping[str, pl.DataType]
+    tree: NodeTable,
+    nodes: str,
+    numbers: Mapping[str, pl.DataType],
+    texts: Mapping[str, pl.DataType],
 ) -> str:
     """`numbers` and `texts` are the features in the order of the row's two lists of values."""
     features = [
@@ -164,8 +178,12 @@ def model_sql(
     ]
     # A row that matches nothing gives the columns their types, even for a tree with no tests.
     typed = "(NULL::VARCHAR, NULL::VARCHAR, false, 0::BIGINT, 0, NULL::BIGINT, NULL::DOUBLE)"
+    other_kind = "count(score) > 0 OR count(*) FILTER (parent_id IS NULL) > 1"
+    if tree.is_sum:
+        other_kind = f"count(*) FILTER (len(score) = {tree.header.score_width}) < count(*)"
     return _MODEL.format(
-        nodes=nodes,
+        nodes=in_current_format(nodes),
+        other_kind=other_kind,
         features=",\n  ".join([typed, *features]),
         bucket_size=BUCKET_SIZE,
         tie=double(TIE),

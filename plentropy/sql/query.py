@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
 from plentropy._core.roles import Names, class_names, named_columns
-from plentropy.errors import ColumnError, OptionError, listing
+from plentropy.errors import ColumnError, OptionError, listing, require_whole
+from plentropy.nodes.explanations import base_name, explanation
 from plentropy.nodes.schema import NodeTable
+from plentropy.nodes.scorecard import Scorecard
 from plentropy.nodes.shape import require_classes
+from plentropy.sql.answers import add_answers, node_id_columns
 from plentropy.sql.case import CaseWriter
 from plentropy.sql.conditions import Predicates
 from plentropy.sql.dialects import dialect_named
 from plentropy.sql.dialects.base import Dialect
 from plentropy.sql.dialects.duckdb import DUCKDB
+from plentropy.sql.explaining import add_reasons, contribution_columns
 from plentropy.sql.join import join_sql
+from plentropy.sql.points import points_sql
+from plentropy.sql.select import Select
 from plentropy.sql.tables import relation
 
-_BARE_NAMES = ("prediction", "probability", "node_id")
 _JINJA = re.compile(r"\{(?=[{%#])")
 
 
@@ -32,11 +38,14 @@ def to_sql(
     dialect: str = DUCKDB.name,
     probabilities: bool = False,
     node_id: bool = False,
+    contributions: bool = False,
+    reasons: int = 0,
+    positive: Any = None,
     not_null: Names | bool = False,
     doubles: Names | bool = True,
     exact_names: bool = False,
 ) -> str:
-    """Select the input's columns, then prediction and, on request, probability and node_id.
+    """Select the input's columns, then prediction, then the other outputs asked for.
 
     Unlike `Tree.to_sql`, this by default lets any number come as a double, as a batch's may.
     """
@@ -44,72 +53,72 @@ def to_sql(
     source = _source(table, from_clause, database, tree.features)
     require_distinct_features(tree, database)
     if probabilities:
-        _require_distinct_classes(class_names(require_classes(tree.header)), database)
+        names = class_names(require_classes(tree.header))
+        _require_distinct_fields(names, "probability", "probabilities", database)
+    if contributions:
+        names = [base_name(tree), *tree.features]
+        _require_distinct_fields(names, "contribution", "contributions", database)
+    require_whole("reasons", reasons, 0)
+    if positive is not None and not (contributions or reasons):
+        raise OptionError(
+            "positive names the class that contributions and reasons explain. Ask for one of "
+            "them, or change the labels with relabel."
+        )
     never_null, as_doubles = _named("not_null", not_null, tree), _named("doubles", doubles, tree)
     if nodes is None:
-        predicates = Predicates(database, never_null, as_doubles)
-        outputs = _outputs(tree, predicates, probabilities=probabilities, node_id=node_id)
-        before, after = select_list(outputs, database, _column_names(tree)) + "\nFROM ", ""
+        writer = CaseWriter(tree, Predicates(database, never_null, as_doubles))
+        select = Select(database, _column_names(tree))
+        add_answers(select, tree, writer, probabilities=probabilities)
+        if node_id:
+            select.outputs |= node_id_columns(tree, writer)
+        if contributions or reasons:
+            explained = explanation(tree, positive, "positive")
+            if contributions:
+                select.outputs |= contribution_columns(tree, writer, explained)
+            if reasons:
+                add_reasons(select, tree, writer, explained, reasons)
+        before, after = select.written()
     elif dialect != DUCKDB.name:
         raise OptionError(f"The join form is for DuckDB alone. For {dialect!r}, leave nodes out.")
     elif never_null:
         raise OptionError("not_null shortens the CASE form. With nodes, leave it out.")
+    elif contributions or reasons:
+        raise OptionError(
+            "Contributions and reasons come in the CASE form. Leave nodes out, or use pe.score."
+        )
     else:
         wanted = ["prediction", *["probability"] * probabilities, *["node_id"] * node_id]
         before, after = join_sql(tree, relation(nodes), wanted, as_doubles)
         source = source if from_clause is None else f"(FROM {source}\n)"
-    if from_clause is not None and _JINJA.search(from_clause):
+    return _around(source, before, after, database, is_given=from_clause is not None)
+
+
+def scorecard_sql(
+    card: Scorecard,
+    table: str | Sequence[str] | None,
+    *,
+    from_clause: str | None,
+    dialect: str,
+    not_null: Names | bool,
+    doubles: Names | bool,
+    exact_names: bool,
+) -> str:
+    """Select the input's columns, then points."""
+    tree, database = card.table, dialect_named(dialect, exact_names=exact_names)
+    source = _source(table, from_clause, database, tree.features)
+    require_distinct_features(tree, database)
+    named = _named("not_null", not_null, tree), _named("doubles", doubles, tree)
+    select = Select(database, _column_names(tree))
+    select.outputs["points"] = points_sql(card, Predicates(database, *named))
+    return _around(source, *select.written(), database, is_given=from_clause is not None)
+
+
+def _around(source: str, before: str, after: str, dialect: Dialect, *, is_given: bool) -> str:
+    if is_given and _JINJA.search(source):
         # Strings hold no mark of Jinja's, but a column's name may.
         before, after = (_JINJA.sub("{{ '{' }}", text) for text in (before, after))
-    database.require_fits(query := before + source + after)
+    dialect.require_fits(query := before + source + after)
     return query
-
-
-def select_list(outputs: Mapping[str, str], dialect: Dialect, inputs: Iterable[str] = ()) -> str:
-    """SELECT with the input's columns, of which `inputs` are known, and then each output."""
-    if len(outputs) >= dialect.max_columns:
-        raise dialect.too_large(f"it has {len(outputs):,} outputs")
-    if too_long := [name for name in outputs if len(name.encode()) > dialect.max_name_bytes]:
-        raise OptionError(
-            f"{dialect.name} may cut {listing(too_long)} short, at {dialect.max_name_bytes} "
-            "bytes. Shorten the classes, or leave the probabilities out."
-        )
-    kept, keys = dialect.input_columns(list(outputs)), set(map(dialect.name_key, outputs))
-    if not kept and (taken := [name for name in inputs if dialect.name_key(name) in keys]):
-        raise ColumnError(
-            f"The query would repeat the column {listing(taken)}. Rename it and fit again."
-        )
-    columns = (
-        f"{value} AS {name if name in _BARE_NAMES else dialect.identifier(name)}"
-        for name, value in outputs.items()
-    )
-    return f"SELECT {kept or '*'},\n" + ",\n".join(map(dialect.indented, columns))
-
-
-def _outputs(
-    tree: NodeTable, predicates: Predicates, *, probabilities: bool, node_id: bool
-) -> dict[str, str]:
-    header, frame, dialect = tree.header, tree.frame, predicates.dialect
-    writer, classes = CaseWriter(tree, predicates), header.classes
-    if classes is None:
-        mean, dtype = writer.mean(frame["prediction"].to_list()), header.prediction_dtype
-        outputs = {"prediction": mean if dtype == pl.Float64 else dialect.typed(mean, dtype)}
-    else:
-        labels, shares = dialect.literals(classes), frame["probabilities"]
-        own = frame["prediction"].replace_strict(classes, labels, return_dtype=pl.String).to_list()
-        weights = header.class_weights or [1.0] * len(labels)
-        weighted = shares * pl.Series([weights], dtype=shares.dtype)
-        scores = weighted.to_list() if writer.blends else []
-        label = writer.label(own, labels, scores, header.label_tolerance)
-        is_integer = classes.dtype.is_integer()
-        outputs = {"prediction": dialect.typed(label, classes.dtype) if is_integer else label}
-        if probabilities:
-            means = [writer.mean(shares.list.get(k).to_list()) for k in range(len(labels))]
-            outputs |= dialect.probability_columns(class_names(classes), means)
-    if node_id:
-        found = writer.whole(frame["node_id"].cast(pl.String).to_list())
-        outputs["node_id"] = dialect.typed(found, pl.Int64())
-    return outputs
 
 
 def _source(
@@ -173,10 +182,10 @@ def require_distinct_features(tree: NodeTable, dialect: Dialect = DUCKDB) -> Non
             )
 
 
-def _require_distinct_classes(names: Sequence[str], dialect: Dialect) -> None:
+def _require_distinct_fields(names: Sequence[str], one: str, output: str, dialect: Dialect) -> None:
     alike = [name for group in _alike(names, dialect) for name in group]
     if unfit := [""] if "" in names else alike:
         raise OptionError(
-            f"SQL cannot name a probability for {listing(unfit)}: names may not be empty, differ "
-            "only by case or be cut short. Leave the probabilities out, or score in Polars."
+            f"SQL cannot name a {one} for {listing(unfit)}: names may not be empty, differ "
+            f"only by case or be cut short. Leave the {output} out, or score in Polars."
         )

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from plentropy.errors import OptionError
 from plentropy.sql.dialects.base import Dialect
-from plentropy.sql.dialects.duckdb import DUCKDB, DuckDB
+from plentropy.sql.dialects.duckdb import DUCKDB, DuckDBDialect
 from plentropy.sql.text import string
 
 _PART = r'"(?:[^"]|"")+"|[^."][^.]*'
@@ -22,7 +22,7 @@ def relation(
 ) -> str:
     """A string is split on dots outside quotes; a sequence is the name's parts."""
     whole = name[0] if isinstance(name, list | tuple) and len(name) == 1 else name
-    if isinstance(dialect, DuckDB) and isinstance(whole, str):
+    if isinstance(dialect, DuckDBDialect) and isinstance(whole, str):
         if re.fullmatch(r'[^"]*[/\\][^"]*\.parquet', whole):
             return _parquet(glob.escape(whole) if os.path.isfile(whole) else whole, features)
         if call := re.fullmatch(r"read_parquet\('((?:[^']|'')*)'\)", whole):
@@ -40,6 +40,15 @@ def relation(
             "with double quotes around a part that holds a dot, or give the parts as a list."
         )
     return ".".join(parts)
+
+
+def in_current_format(nodes: str) -> str:
+    """A DuckDB query for a node table, with nulls for the columns that format 1 lacks."""
+    return (
+        f"FROM {nodes} UNION ALL BY NAME\n"
+        "    SELECT 0::BIGINT AS tree, [0e0] AS score, 0e0 AS mean, prediction AS positive,\n"
+        f"      0e0 AS cutoff, [[0e0]] AS costs FROM {nodes} WHERE false"
+    )
 
 
 def _quoted_parts(name: object, dialect: Dialect) -> list[str]:

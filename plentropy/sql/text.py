@@ -10,6 +10,8 @@ import polars as pl
 
 FRAGILE = re.compile(r"([\0\r\n])|(?<=\{)(?=[{%#])|(?<=\$)(?=\{)")
 """What may not reach the database as written: line ends, and Jinja's and Spark's placeholders."""
+FLAT_TERMS = 100
+"""How many terms a sum may chain where it is not itself nested."""
 _TYPES = {
     pl.Boolean: "BOOLEAN",
     pl.Int8: "TINYINT",
@@ -69,6 +71,18 @@ def double(value: float) -> str:
 def struct(names: Sequence[str], values: Sequence[str]) -> str:
     fields = (f"{quoted(name)}: {value}" for name, value in zip(names, values, strict=True))
     return "{\n" + ",\n".join(map(indented, fields)) + "\n}"
+
+
+def listed(values: Sequence[str]) -> str:
+    return "[\n" + ",\n".join(map(indented, values)) + "\n]"
+
+
+def added(terms: Sequence[str], flat: int = 3) -> str:
+    """Add more than `flat` terms in halves, since parsers limit how deep a chain may nest."""
+    if len(terms) <= flat:
+        return "\n+ ".join(terms)
+    middle = len(terms) // 2
+    return f"{added(terms[:middle], flat)}\n+ ({added(terms[middle:], flat)})"
 
 
 def let(name: str, value: str, body: str) -> str:

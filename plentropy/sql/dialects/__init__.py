@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from plentropy.errors import OptionError
 from plentropy.sql.dialects.base import Dialect
-from plentropy.sql.dialects.duckdb import DuckDB
+from plentropy.sql.dialects.duckdb import DuckDBDialect
 from plentropy.sql.dialects.engines import ClickHouse, MySQL, Postgres, Spark, SQLite
 from plentropy.sql.dialects.warehouses import (
     Athena,
@@ -17,7 +17,7 @@ from plentropy.sql.dialects.warehouses import (
 )
 
 DIALECTS: dict[str, type[Dialect]] = {
-    "duckdb": DuckDB,
+    "duckdb": DuckDBDialect,
     "athena": Athena,
     "bigquery": BigQuery,
     "clickhouse": ClickHouse,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
@@ -20,6 +20,7 @@ EXACT_AS_DOUBLE = 10**12
 """Up to this many units of its last digit, a number keeps its order as a double, with room."""
 PLAIN_DIGITS = 15
 """A decimal of this many digits becomes the nearest double in one division."""
+MAX_ARGUMENTS = 100
 EPOCH = dt.datetime(1970, 1, 1)
 
 Clause = tuple[str, str]
@@ -52,8 +53,17 @@ class Dialect:
     second_digits = 6
     """The most digits of a second that a column can hold."""
     years = range(1, 10_000)
-    greatest: str | None = None
-    """The function for the largest argument; None where `first_largest` would not run."""
+    greatest = "GREATEST"
+    has_first_largest = False
+    """Whether a subquery's own FROM may read the outer row, as `first_largest` needs."""
+    lateral: str | None = None
+    """The join that adds columns, worked out from each row, that `*` need not select."""
+    all_but: str | None = None
+    """`*` less the columns `{}`."""
+    barrier = ""
+    """What ends a subquery so that its expressions are not copied to each place that names them."""
+    takes_first_of_a_name = False
+    """Whether two columns of one name are no error."""
 
     max_case_nesting = 100
     max_blend_depth = 40
@@ -262,6 +272,19 @@ class Dialect:
     def indented(self, text: str) -> str:
         return sql_text.indented(text, self.name_quotes, self.backslash_escapes)
 
+    def case(self, clauses: Sequence[Clause], otherwise: str) -> str:
+        if not clauses:
+            return otherwise
+        lines = [*(f"WHEN {test} THEN {result}" for test, result in clauses), f"ELSE {otherwise}"]
+        return "CASE\n" + self.indented("\n".join(lines)) + "\nEND"
+
+    def largest(self, values: Sequence[str]) -> str:
+        """SQLite's functions take at most 127 arguments."""
+        if len(values) > MAX_ARGUMENTS:
+            middle = len(values) // 2
+            values = [self.largest(values[:middle]), self.largest(values[middle:])]
+        return f"{self.greatest}({', '.join(values)})" if values[1:] else values[0]
+
     def weighted(self, value: str, weight: str, enters: str) -> str:
         """A product, in which `weight` is 0 unless `enters`."""
         return f"({value}) * {weight}"
@@ -270,7 +293,7 @@ class Dialect:
         """The first label whose score is within `tie` × their sum of the largest."""
         names = [f"score_{number}" for number in range(len(scores))]
         named = ",\n".join(f"{score} AS {name}" for score, name in zip(scores, names, strict=True))
-        enough = f"{self.greatest}({', '.join(names)}) - {self.double(tie)} * ({' + '.join(names)})"
+        enough = f"{self.largest(names)} - {self.double(tie)} * ({' + '.join(names)})"
         whens = (f"WHEN {n} >= enough THEN {label}" for n, label in zip(names, labels, strict=True))
         # Without a limit, a planner copies each score into every place that names it.
         return (
@@ -282,8 +305,15 @@ class Dialect:
         """Every input column but those that an output replaces; None if SQL cannot say that."""
         return None
 
-    def probability_columns(self, names: Sequence[str], values: Sequence[str]) -> dict[str, str]:
-        return {f"probability_{name}": value for name, value in zip(names, values, strict=True)}
+    def struct_columns(self, name: str, prefix: str, fields: Mapping[str, str]) -> dict[str, str]:
+        """The struct `name` or, where there are none, a column for each field."""
+        return {f"{prefix}_{field}": value for field, value in fields.items()}
+
+    def list_columns(
+        self, name: str, prefix: str, items: Mapping[int, str], dtype: pl.DataType
+    ) -> dict[str, str]:
+        """The list `name`, less its nulls; or else a column for each numbered item."""
+        return {f"{prefix}_{number}": value for number, value in items.items()}
 
 
 def nanoseconds_of(count: int, dtype: pl.DataType) -> int:

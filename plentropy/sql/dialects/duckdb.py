@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -16,14 +16,14 @@ SHORT_IN_LIST = 5
 SCANNED_LITERALS = 32
 
 
-class DuckDB(Dialect):
+class DuckDBDialect(Dialect):
     # DuckDB folds comparisons and isnan() by Parquet's statistics, which omit NaN.
     is_nan = "NOT (isfinite({0}) OR isinf({0}))"
     nan_passes = (AT_MOST, ABOVE, EQUALS, AMONG)
     # Unlike a cast, this drops the column's collation, and refuses numbers.
     exact_text = "encode({})"
     instant = "TIMESTAMPTZ '{}+00:00'"
-    greatest = "list_max"
+    has_first_largest = True
     max_blend_depth = 150
     """A blend nests about three expressions a level, and DuckDB allows 1,000."""
 
@@ -109,8 +109,8 @@ class DuckDB(Dialect):
         return f"CASE WHEN {enters} THEN\n({value}) * {weight} ELSE 0 END"
 
     def first_largest(self, scores: Sequence[str], labels: Sequence[str], tie: float) -> str:
-        listed = ",\n".join(map(self.indented, scores))
-        position = position_of_largest(f"[\n{listed}\n]", self.double(tie))
+        slack = f"{self.double(tie)} * list_sum(scores)"
+        position = position_of_largest(sql_text.listed(scores), slack)
         return f"[{', '.join(labels)}][{position}]"
 
     def input_columns(self, outputs: Sequence[str]) -> str:
@@ -119,16 +119,24 @@ class DuckDB(Dialect):
             return f"* NOT ILIKE '{outputs[0]}'"
         return f"* NOT SIMILAR TO '(?i){'|'.join(outputs)}'"
 
-    def probability_columns(self, names: Sequence[str], values: Sequence[str]) -> dict[str, str]:
-        return {"probability": sql_text.struct(names, values)}
+    def struct_columns(self, name: str, prefix: str, fields: Mapping[str, str]) -> dict[str, str]:
+        return {name: sql_text.struct(list(fields), list(fields.values()))}
+
+    def list_columns(
+        self, name: str, prefix: str, items: Mapping[int, str], dtype: pl.DataType
+    ) -> dict[str, str]:
+        found = f"CAST({sql_text.listed(list(items.values()))} AS {sql_text.type_name(dtype)}[])"
+        if isinstance(dtype, pl.String):
+            found = f"list_filter({found}, lambda item: item IS NOT NULL)"
+        return {name: found}
 
 
-DUCKDB = DuckDB("duckdb")
+DUCKDB = DuckDBDialect("duckdb")
 
 
-def position_of_largest(scores: str, tie: str) -> str:
-    """The position in a list of the first score that is within `tie` of the largest."""
-    enough = f"list_max(scores) - {tie} * list_sum(scores)"
+def position_of_largest(scores: str, slack: str) -> str:
+    """The position in a list of the first score within `slack` of the largest."""
+    enough = f"list_max(scores) - {slack}"
     reached = "list_position(list_transform(scores, lambda score: score >= enough), true)"
     return sql_text.let("scores", scores, sql_text.let("enough", enough, reached))
 

@@ -21,7 +21,8 @@ class Postgres(Dialect):
     is_nan = "{} = 'NaN'::FLOAT8"
     exact_text = '{}::TEXT COLLATE "C"'
     instant = "TIMESTAMPTZ '{}+00:00'"
-    greatest = "GREATEST"
+    has_first_largest = True
+    lateral, barrier = "CROSS JOIN LATERAL", "OFFSET 0"
     max_name_bytes = 63
     max_columns = 1_664
 
@@ -59,7 +60,9 @@ class SQLite(Dialect):
     date = time = datetime = "'{}'"
     instant = ""
     second_digits = 9
-    greatest = "MAX"
+    greatest, has_first_largest = "MAX", True
+    barrier = "LIMIT -1 OFFSET 0"
+    takes_first_of_a_name = True
     max_case_nesting = 12
     """The parser holds 100 open terms before version 3.46."""
     max_columns = 2_000
@@ -113,6 +116,7 @@ class MySQL(Dialect):
     narrows_numerals = False
     exact_text = "CAST(CONVERT({} USING utf8mb4) AS BINARY)"
     instant = ""
+    barrier = f"LIMIT {2**64 - 1}"
     max_name_bytes = 255
     max_query_bytes = 16 * 2**20
 
@@ -151,6 +155,7 @@ class ClickHouse(Dialect):
     date, time = "toDate32('{}')", ""
     second_digits = 9
     years = range(1900, 2300)
+    all_but = "* EXCEPT ({})"
     max_query_bytes = 262_144
 
     def identifier(self, name: str) -> str:

@@ -40,6 +40,7 @@ class BigQuery(Dialect):
     nan_passes = ()
     exact_text = "COLLATE({}, '')"
     datetime = "DATETIME '{}'"
+    all_but = "* EXCEPT ({})"
     max_name_bytes = 300
     max_query_bytes = 1_024_000
 
@@ -69,6 +70,7 @@ class Snowflake(_DecimalExponents):
     date, time = "CAST('{}' AS DATE)", "CAST('{}' AS TIME)"
     datetime, instant = "CAST('{}' AS TIMESTAMP_NTZ)", "CAST('{} +00:00' AS TIMESTAMP_TZ)"
     second_digits = 9
+    all_but = "* EXCLUDE ({})"
     max_name_bytes = 255
 
     def folded(self, name: str) -> str:
@@ -98,6 +100,7 @@ class TransactSQL(Dialect):
     date, time = "CAST('{}' AS DATE)", "CAST('{}' AS TIME)"
     datetime, instant = "CAST('{}' AS DATETIME2)", "CAST('{} +00:00' AS DATETIMEOFFSET)"
     second_digits = 7
+    lateral = "CROSS APPLY"
     max_case_nesting = 9
     max_name_bytes = 128
 
