@@ -11,12 +11,10 @@ import polars as pl
 
 from plentropy._core.roles import class_names
 from plentropy.cli import options
-from plentropy.cli.output import print_json, print_table, print_text
+from plentropy.cli.output import print_json, print_screenful, print_table, print_text
 from plentropy.io.sources import Data, scan
 from plentropy.nodes.shape import require_classes
 from plentropy.tree import Tree, load, table_of
-
-SCREEN_ROWS = 100
 
 
 _QUERY_OPTIONS = (
@@ -180,5 +178,4 @@ def query(tree: str, statement: str, data: Data | None, as_json: bool) -> None:
             connection.register("data", scan(data, dtypes=table_of(model).features))
         result = connection.sql(sys.stdin.read() if statement == "-" else statement)
         if result is not None:
-            max_rows = SCREEN_ROWS if sys.stdout.isatty() else None
-            print_table(result.pl(), as_json=as_json, max_rows=max_rows)
+            print_screenful(result.pl(), as_json=as_json)

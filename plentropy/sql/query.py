@@ -19,7 +19,7 @@ from plentropy.sql.case import CaseWriter
 from plentropy.sql.conditions import Predicates
 from plentropy.sql.dialects import dialect_named
 from plentropy.sql.dialects.base import Dialect
-from plentropy.sql.dialects.duckdb import DUCKDB
+from plentropy.sql.dialects.duckdb import DUCKDB, DuckDBDialect
 from plentropy.sql.explaining import add_reasons, contribution_columns
 from plentropy.sql.join import join_sql
 from plentropy.sql.points import points_sql
@@ -91,6 +91,19 @@ def to_sql(
         before, after = join_sql(tree, relation(nodes), wanted, as_doubles)
         source = source if from_clause is None else f"(FROM {source}\n)"
     return _around(source, before, after, database, is_given=from_clause is not None)
+
+
+class _WithoutNaN(DuckDBDialect):
+    def may_be_float(self, dtype: pl.DataType) -> bool:
+        return False
+
+
+def stops_sql(tree: NodeTable, table: str) -> str:
+    """For a DuckDB table with no NaN, the node where each row stops: a column for each tree."""
+    writer = CaseWriter(tree, Predicates(_WithoutNaN(DUCKDB.name), doubles=tree.features))
+    stops = writer.whole(tree.frame["node_id"].cast(pl.String).to_list())
+    columns = (f"{stop} AS stop_{number}" for number, stop in enumerate(stops))
+    return f"SELECT {', '.join(columns)} FROM {relation(table)}"
 
 
 def scorecard_sql(

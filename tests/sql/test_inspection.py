@@ -21,8 +21,10 @@ MELONS = pl.read_csv(ROOT / "data" / "melons.csv")
 
 def assert_views_agree(con, tree):
     for view, expected in (("rules", tree.rules()), ("importances", tree.importances())):
-        assert_frame_equal(con.table(view).pl(), expected, check_dtypes=False, abs_tol=1e-12)
-    leaves = tree.nodes.filter("is_leaf").select("node_id", "depth", "rows")
+        found = con.table(view).pl().select(expected.columns)
+        assert_frame_equal(found, expected, check_dtypes=False, abs_tol=1e-12)
+    listed = pl.col("node_id").is_in(tree.rules()["node_id"].implode())
+    leaves = tree.nodes.filter(listed).select("node_id", "depth", "rows", "tree", "score")
     assert_frame_equal(con.table("leaves").pl().select(leaves.columns), leaves)
 
 
