@@ -152,7 +152,7 @@ class Tree(ScoringMethods, JudgingMethods, RevisingMethods, SqlMethods):
         return scorecard(self._table, points, odds, double, positive).to_frame()
 
     def to_text(self, *, max_depth: int | None = None) -> str:
-        """The tree as indented text, whole or to a depth.
+        """The tree as indented text, whole or down to `max_depth`.
 
         >>> "texture = 'clear'" in stump.to_text()
         True
@@ -164,8 +164,17 @@ class Tree(ScoringMethods, JudgingMethods, RevisingMethods, SqlMethods):
     def to_svg(
         self, path: str | os.PathLike[str] | None = None, *, max_depth: int | None = None
     ) -> str:
-        """The tree as an SVG picture, also written to `path` if one is given.
+        """The tree as an SVG picture.
 
+        Parameters
+        ----------
+        path
+            A file to write it to as well.
+        max_depth
+            Show every node down to this depth. By default, as many as stay readable.
+
+        Examples
+        --------
         >>> stump.to_svg("tree.svg").startswith("<svg")
         True
         """
@@ -176,8 +185,17 @@ class Tree(ScoringMethods, JudgingMethods, RevisingMethods, SqlMethods):
     def to_dot(
         self, path: str | os.PathLike[str] | None = None, *, max_depth: int | None = None
     ) -> str:
-        """The tree in Graphviz's DOT language, also written to `path` if one is given.
+        """The tree in Graphviz's DOT language.
 
+        Parameters
+        ----------
+        path
+            A file to write it to as well.
+        max_depth
+            Show the nodes down to this depth. By default, all.
+
+        Examples
+        --------
         >>> stump.to_dot().startswith("digraph")
         True
         """
@@ -188,8 +206,17 @@ class Tree(ScoringMethods, JudgingMethods, RevisingMethods, SqlMethods):
     def to_html(
         self, path: str | os.PathLike[str] | None = None, *, data: Data | None = None
     ) -> str:
-        """One self-contained page. With labelled `data`, it also has gains, calibration and more.
+        """One self-contained page.
 
+        Parameters
+        ----------
+        path
+            A file to write it to as well.
+        data
+            Labelled rows, best held out. With them it also has gains, calibration and more.
+
+        Examples
+        --------
         >>> "<html" in stump.to_html("tree.html", data=melons)
         True
         """

@@ -16,7 +16,6 @@ from plentropy.io.sources import Data, scan
 from plentropy.nodes.shape import require_classes
 from plentropy.tree import Tree, load, table_of
 
-
 _QUERY_OPTIONS = (
     click.option("--table", metavar="NAME", help="The table or view to score."),
     click.option("--from", "from_clause", metavar="SQL", help="Or what follows FROM, as written."),

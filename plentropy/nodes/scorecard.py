@@ -13,7 +13,7 @@ import polars as pl
 
 from plentropy._core.arrays import Floats
 from plentropy.errors import OptionError
-from plentropy.nodes.conditions import Condition, threshold_in_words
+from plentropy.nodes.conditions import Condition
 from plentropy.nodes.rules import EVERY_ROW, Allowed
 from plentropy.nodes.schema import MISSING, NodeTable
 from plentropy.nodes.shape import as_matrix, conditions_of, parent_array, require_positive
@@ -202,12 +202,13 @@ def _words(dtype: pl.DataType, values: Allowed, are_others: bool) -> str:
     """Unlike a rule, a bin lists all of its categories."""
     if not values.known:
         return "missing"
-    above, at_most = (None if cut is None else threshold_in_words(cut, dtype) for cut in values[:2])
+    sides = (Allowed(above=values.above), Allowed(at_most=values.at_most))
+    bounds = [side.in_words("", dtype).lstrip() for side in sides if side != Allowed()]
     if values.categories:
         quoted = ("'" + each.replace("'", "''") + "'" for each in values.categories)
         words = ", ".join(quoted if isinstance(dtype, pl.String) else values.categories)
-    elif above or at_most:
-        words = " and ".join(filter(None, [above and f"> {above}", at_most and f"<= {at_most}"]))
+    elif bounds:
+        words = " and ".join(bounds)
     else:
         words = "any other value" if are_others else "any value"
     return words + " or missing" * values.missing

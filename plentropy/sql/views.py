@@ -21,11 +21,11 @@ reached AS (
     WHERE walk.is_leaf IS NOT TRUE AND NOT list_contains(walk.trail, child.node_id)
   )
   SELECT node_id, trail, coalesce(top.tree, 0) AS number,
-    walk.is_leaf IS TRUE
-      OR node_id NOT IN (SELECT parent_id FROM tree WHERE parent_id IS NOT NULL) AS ends,
+    walk.is_leaf IS TRUE OR parent IS NULL AS ends,
     -- A sum's base is a leaf only where there is no other.
     ends AND (number > 0 OR max(coalesce(top.tree, 0)) OVER () = 0) AS is_listed
   FROM walk JOIN (SELECT node_id AS id, nodes.tree FROM tree AS nodes) AS top ON id = trail[1]
+  LEFT JOIN (SELECT DISTINCT parent_id AS parent FROM tree) ON parent = node_id
 ),
 root AS (FROM tree AS nodes WHERE parent_id IS NULL AND coalesce(nodes.tree, 0) = 0)"""
 

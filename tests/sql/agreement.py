@@ -28,6 +28,12 @@ def assert_scores(found, expected, route):
     assert flat == pytest.approx([p for row in probabilities for p in row], abs=1e-9), route
 
 
+def assert_explanations(found, expected):
+    assert found["reasons"].to_list() == expected["reasons"].to_list()
+    parts, due = (each["contributions"].struct.unnest().to_numpy() for each in (found, expected))
+    assert parts == pytest.approx(due, abs=1e-9)
+
+
 def in_polars(tree, frame):
     wanted = [tree.predict(), tree.node_id(), *([tree.predict_proba()] if tree.classes else [])]
     return frame.select(wanted)

@@ -1,8 +1,10 @@
 """The routing rules of docs/node-table.md, one row at a time in exact arithmetic."""
 
 import json
+import math
 from collections import defaultdict
 from decimal import Decimal
+from operator import itemgetter
 
 import polars as pl
 
@@ -10,7 +12,7 @@ import polars as pl
 def expected_scores(nodes, frame):
     """(prediction, probabilities, node_id) for each row of `frame`."""
     rows = nodes.to_dicts()
-    root = next(row for row in rows if row["parent_id"] is None)
+    roots = sorted((row for row in rows if row["parent_id"] is None), key=itemgetter("tree"))
     children = defaultdict(list)
     leaves = {row["node_id"] for row in rows if row["is_leaf"]}
     for row in rows:
@@ -18,8 +20,9 @@ def expected_scores(nodes, frame):
             children[row["parent_id"]].append(row)
     names = {row["feature"] for row in rows} & set(frame.columns)
     columns = {name: _plain_values(frame[name].alias("values")) for name in names}
+    score = _of_sum if roots[0]["score"] else _of_tree
     return [
-        _score(root, children, {name: values[index] for name, values in columns.items()})
+        score(roots, children, {name: values[index] for name, values in columns.items()})
         for index in range(frame.height)
     ]
 
@@ -47,7 +50,8 @@ def _passes(test, number, text):
     return (number <= threshold) == (test["operator"] == "<=")
 
 
-def _score(root, children, row):
+def _walk(root, children, row):
+    """The deepest node that holds the whole row, and its pieces' ends if it is spread."""
     pieces, ends, whole, spread = [(root, 1.0)], [], root, False
     while pieces:
         node, weight = pieces.pop()
@@ -65,13 +69,46 @@ def _score(root, children, row):
             if share
         ]
         ends.append((node, weight * (1 - sum(shares))))
-    if not spread:
+    return whole, ends if spread else None
+
+
+def _of_tree(roots, children, row):
+    [root] = roots
+    whole, ends = _walk(root, children, row)
+    if ends is None:
         return whole["prediction"], whole["probabilities"], whole["node_id"]
     if root["classes"] is None:
         return sum(node["prediction"] * weight for node, weight in ends), None, whole["node_id"]
     positions = range(len(root["classes"]))
     blend = [sum(node["probabilities"][k] * weight for node, weight in ends) for k in positions]
-    scores = [blend[k] * (root["class_weights"] or [1] * len(blend))[k] for k in positions]
+    return _label(root, blend), blend, whole["node_id"]
+
+
+def _of_sum(roots, children, row):
+    root, stops = roots[0], [_walk(each, children, row)[0] for each in roots]
+    scores = [math.fsum(each) for each in zip(*(stop["score"] for stop in stops), strict=True)]
+    node_ids = [stop["node_id"] for stop in stops[1:]]
+    if root["classes"] is None:
+        is_rate = json.loads(root["options"]).get("criterion") == "poisson"
+        return math.exp(scores[0]) if is_rate else scores[0], None, node_ids
+    odds = [math.exp(each) for each in ([0, *scores] if len(root["classes"]) == 2 else scores)]
+    shares = [each / sum(odds) for each in odds]
+    return _label(root, shares), shares, node_ids
+
+
+def _label(root, shares):
+    classes, costs, cutoff = root["classes"], root["costs"], root["cutoff"]
+    weights = root["class_weights"] or [1] * len(shares)
+    votes = {label: p * w for label, p, w in zip(classes, shares, weights, strict=True)}
     tie = 1e-6 if json.loads(root["options"] or "{}").get("algorithm") == "c45" else 1e-9
-    best = next(k for k in positions if scores[k] >= max(scores) - tie * sum(scores))
-    return root["classes"][best], blend, whole["node_id"]
+    if cutoff is not None:
+        if shares[classes.index(root["positive"])] >= cutoff * (1 - 1e-9):
+            return root["positive"]
+        del votes[root["positive"]]
+        tie = 1e-9
+    slack = tie * sum(votes.values())
+    if costs is not None:
+        priced = list(zip(shares, costs, strict=True))
+        votes = {label: -sum(p * row[k] for p, row in priced) for k, label in enumerate(classes)}
+        slack = 1e-9 * sum(p * abs(cost) for p, row in priced for cost in row)
+    return next(label for label, vote in votes.items() if vote >= max(votes.values()) - slack)

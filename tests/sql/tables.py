@@ -232,6 +232,56 @@ def random_tree(random, frame, labels, *, depth, blends):
     )
 
 
+def random_sum(random, frame, labels, *, depth, poisson=False):
+    """A base, and a tree on each column alone, so that none goes untested; then two on any."""
+    width = len(labels) if isinstance(labels, pl.Series) and len(labels) != 2 else 1
+    columns = [frame[["id", name]] for name in frame.columns[1:]]
+    depths = [0, *[min(depth, 2)] * len(columns), depth, depth]
+    trees = [
+        random_tree(random, rows, labels, depth=levels, blends=False).nodes.with_columns(
+            pl.col("node_id", "parent_id") + 1000 * number, tree=pl.lit(2 * number, pl.Int64)
+        )
+        for number, (rows, levels) in enumerate(
+            zip([frame, *columns, frame, frame], depths, strict=True)
+        )
+    ]
+    nodes = pl.concat(trees)
+    # Round scores make ties between classes and between reasons.
+    values = [0.0, 0.5, -0.5, 1.0, -1.0, 0.1, 0.2, -0.3, random.uniform(-2, 2)]
+    scores = [random.choices(values, k=width) for _ in range(nodes.height)]
+    nodes = nodes.with_columns(score=pl.Series(scores))
+    if poisson:
+        options = pl.lit(json.dumps({"criterion": "poisson"}))
+        nodes = nodes.with_columns(pl.col("prediction").abs(), options=options)
+    return pe.load(nodes)
+
+
+def random_model(random, frame, labels, kind, depth):
+    """`kind` is "whole", "blended" or "sum". Classes get a cut-off, costs, or neither."""
+    is_number = not isinstance(labels, pl.Series)
+    if kind == "sum":
+        poisson = is_number and random.random() < 0.5
+        model = random_sum(random, frame, labels, depth=depth - 1, poisson=poisson)
+    else:
+        model = random_tree(random, frame, labels, depth=depth, blends=kind == "blended")
+    return model if is_number else with_rule(random, model, random.choice(RULES))
+
+
+RULES = ["most probable", "cutoff", "costs"]
+
+
+def with_rule(random, model, rule):
+    classes = model.classes
+    if rule == "cutoff":
+        cutoff = random.choice([0.2, 0.25, 1 / 3, 0.5, 0.6])
+        return model.relabel(cutoff=cutoff, positive=random.choice(classes))
+    if rule == "costs":
+        errors = [(actual, said) for actual in classes for said in classes if actual != said]
+        costs = {pair: random.choice([0.5, 1, 2, 4]) for pair in errors}
+        return model.relabel(costs=costs | {(classes[0], classes[0]): random.choice([0, -1])})
+    return model
+
+
 def _random_tests(random, values, blends):
     name, values = values.name, values.alias("values")
     dtype = label_dtype(values.dtype)

@@ -7,7 +7,17 @@ import pytest
 
 import plentropy as pe
 from tests.sql.agreement import agreed_scores
-from tests.sql.tables import LABELS, PARQUET_ONLY, POOLS, random_table, random_tree
+from tests.sql.tables import (
+    LABELS,
+    PARQUET_ONLY,
+    POOLS,
+    RULES,
+    random_model,
+    random_sum,
+    random_table,
+    random_tree,
+    with_rule,
+)
 
 EVERY_POOL = {**POOLS, **PARQUET_ONLY}
 FITS = {
@@ -24,14 +34,63 @@ FITS = {
 }
 
 
-@pytest.mark.parametrize("pool", EVERY_POOL)
-def test_any_consistent_tree_on_each_dtype(pool, tmp_path):
-    random = Random(pool)
-    frame = random_table(random, [EVERY_POOL[pool]] * 2 + [POOLS["Boolean"]], 80)
-    labels = random.choice([*LABELS, pl.Float64(), pl.Float32()])
-    tree = random_tree(random, frame, labels, depth=4, blends=random.random() < 0.5)
-    scores = agreed_scores(tree, frame, tmp_path, arrow=pool in POOLS)
-    assert scores["node_id"].n_unique() > 1
+@pytest.mark.parametrize("seed", range(GROUPS := 9))
+def test_any_consistent_model_on_each_dtype(seed, tmp_path):
+    """A sum has a tree for each column."""
+    random = Random(seed)
+    names = list(EVERY_POOL)[seed::GROUPS]
+    frame = random_table(random, [EVERY_POOL[name] for name in names], 80)
+    for kind in ("sum", ("whole", "blended")[seed % 2]):
+        labels = random.choice([*LABELS, pl.Float64(), pl.Float32()])
+        model = random_model(random, frame, labels, kind, 4)
+        scores = agreed_scores(model, frame, tmp_path)
+        assert scores["node_id"].n_unique() > 1
+
+
+def test_each_dtype_through_arrow(tmp_path):
+    random = Random(0)
+    frame = random_table(random, list(POOLS.values()), 80)
+    agreed_scores(random_sum(random, frame, pl.Float64(), depth=2), frame, tmp_path, arrow=True)
+
+
+@pytest.mark.parametrize("rule", RULES[1:])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_label_rules_hold_for_blends_and_sums(classes, rule, tmp_path):
+    random = Random(f"{classes} {rule}")
+    frame = random_table(random, [POOLS["Int8"], POOLS["String"]], 80, missing=0.4)
+    labels = pl.Series(range(classes))
+    blended = random_tree(random, frame, labels, depth=3, blends=True)
+    changed = 0
+    for model in (blended, random_sum(random, frame, labels, depth=2)):
+        scores = agreed_scores(with_rule(random, model, rule), frame, tmp_path)
+        changed += (scores["prediction"] != frame.select(model.predict())["prediction"]).sum()
+    assert changed
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        (pl.col("signal") > 1, {"costs": {(True, False): 3}}),
+        (pl.col("signal").cast(pl.String), {}),
+        (pl.col("signal") * 0.7, {"max_depth": 1}),
+        (pl.col("signal"), {"criterion": "poisson"}),
+    ],
+    ids=["two classes", "four classes", "regression", "poisson"],
+)
+def test_fitted_sums(target, options, tmp_path):
+    frame = random_table(Random(0), [POOLS["Float64"], POOLS["String"], POOLS["Date"]], 300)
+    ranks = (frame[name].alias("").rank("dense").fill_null(0) > 4 for name in frame.columns[1:])
+    training = frame.drop("id").with_columns(signal=sum(each.cast(pl.Int64) for each in ranks))
+    model = pe.fit_sum(training.with_columns(signal=target), "signal", max_splits=8, **options)
+    assert model.nodes["tree"].max() > 1
+    agreed_scores(model, frame, tmp_path)
+
+
+@pytest.mark.parametrize("labels", [LABELS[0], LABELS[2], pl.Float64()], ids=["2", "3", "number"])
+def test_a_sum_that_is_only_its_base(labels, tmp_path):
+    random = Random(0)
+    frame = random_table(random, [POOLS["Int8"]], 3)
+    agreed_scores(pe.load(random_sum(random, frame, labels, depth=1).nodes[0]), frame, tmp_path)
 
 
 @pytest.mark.parametrize("seed", range(len(FITS)))
@@ -54,7 +113,7 @@ def test_fitted_trees_on_random_tables(seed, tmp_path):
     training = frame.with_columns(y=target).filter(first.fill_null(0) != 4).head(130)
     tree = pe.fit(training, "y", features=features, **options)
     assert tree.nodes.height > 1
-    agreed_scores(tree, frame, tmp_path, arrow=set(pools) <= POOLS.keys())
+    agreed_scores(tree, frame, tmp_path)
 
 
 @pytest.mark.parametrize(

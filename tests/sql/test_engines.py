@@ -12,22 +12,27 @@ import pytest
 import plentropy as pe
 from plentropy.errors import LimitError, OptionError
 from plentropy.nodes.conditions import Condition
-from tests.sql.agreement import assert_scores
+from tests.sql.agreement import assert_explanations, assert_scores
 from tests.sql.engine import TABLE
 from tests.sql.engines import ENGINES, on
 from tests.sql.oracle import expected_scores
+from tests.sql.points import SCALE, points_of, scorecard_model
 from tests.sql.tables import (
     FRAGILE_WORDS,
     LABELS,
     POOLS,
+    RULES,
     Node,
     balanced,
     chain,
     lookup,
+    random_model,
+    random_sum,
     random_table,
     random_tree,
     stump,
     tree_of,
+    with_rule,
 )
 
 MELONS = pl.read_csv(Path(__file__).parents[2] / "data" / "melons.csv")
@@ -38,10 +43,11 @@ ZONED = pl.Datetime("us", "America/New_York")
 
 
 def scores(engine, tree, **options):
-    """The outputs for the loaded table, in the order of its first column."""
+    """The outputs for the loaded table, in the order of its id."""
     names, rows = engine.run(tree.to_sql(TABLE, dialect=engine.dialect, **options))
     first = names.index("prediction")
-    rows = [row[first:] for row in sorted(rows, key=lambda row: row[0])]
+    key = names.index("id") if "id" in names else 0
+    rows = [row[first:] for row in sorted(rows, key=lambda row: row[key])]
     return pl.DataFrame(rows, names[first:], orient="row", infer_schema_length=None)
 
 
@@ -56,10 +62,11 @@ def check(engine, tree, frame, **options):
     if tree.classes:
         texts = pl.Series(tree.classes).cast(pl.String)
         found = found.with_columns(probability=pl.struct(f"probability_{text}" for text in texts))
+    if "node_id" not in found:
+        found = found.with_columns(node_id=pl.concat_list(pl.selectors.starts_with("node_id_")))
     assert_scores(found, expected_scores(tree.nodes, frame), engine.dialect)
 
 
-@pytest.mark.parametrize("blends", [False, True], ids=["whole", "blended"])
 @pytest.mark.parametrize(
     ("engine", "pool"),
     [
@@ -70,18 +77,92 @@ def check(engine, tree, frame, **options):
     ],
     indirect=["engine"],
 )
-def test_random_trees(engine, pool, blends):
-    random = Random(f"{pool} {blends}")
+def test_random_models(engine, pool):
+    random = Random(pool)
     pools = [engine.storable(COLUMNS[name]) for name in (pool, pool, "Float64")]
     frame = random_table(random, pools, 60)
-    labels = random.choice([*LABELS, pl.Float64()])
-    tree = random_tree(random, frame, labels, depth=3 if blends else 4, blends=blends)
     whole = [
         name
-        for name in tree.features
+        for name in frame.columns[1:]
         if frame[name].count() == frame.height and not frame[name].dtype.is_float()
     ]
-    check(engine, tree, frame, not_null=whole, doubles=blends)
+    for kind in ("blended", random.choice(["whole", "sum"])):
+        labels = random.choice([*LABELS, pl.Float64()])
+        tree = random_model(random, frame, labels, kind, 4 if kind == "whole" else 3)
+        not_null = [name for name in whole if name in tree.features]
+        check(engine, tree, frame, not_null=not_null, doubles=kind == "blended")
+
+
+def plain_table(engine, random):
+    pools = [engine.storable(COLUMNS[name]) for name in ("Float64", "String", "Int8", "Boolean")]
+    return random_table(random, pools, 60)
+
+
+@on()
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("classes", [2, 3, 5])
+def test_label_rules_of_blends_and_sums(engine, classes, rule):
+    random = Random(f"{classes} {rule}")
+    frame, labels = plain_table(engine, random), pl.Series(range(classes))
+    blended = random_tree(random, frame, labels, depth=2, blends=True)
+    for model in (blended, random_sum(random, frame, labels, depth=2)):
+        check(engine, with_rule(random, model, rule), frame)
+
+
+@on()
+@pytest.mark.parametrize("poisson", [False, True])
+def test_sums_of_numbers(engine, poisson):
+    random = Random(0)
+    frame = plain_table(engine, random)
+    check(engine, random_sum(random, frame, pl.Float64(), depth=2, poisson=poisson), frame)
+
+
+@on()
+@pytest.mark.parametrize("kind", ["whole", "blended", "sum"])
+def test_contributions_and_reasons(engine, kind):
+    random = Random(kind)
+    frame = plain_table(engine, random)
+    model = random_model(random, frame, LABELS[0], kind, 3)
+    engine.load(frame)
+    found = scores(engine, model, contributions=True, reasons=2)
+    if "reasons" not in found:
+        found = found.select(
+            contributions=pl.struct(pl.selectors.starts_with("contribution_").cast(pl.Float64)),
+            reasons=pl.concat_list(
+                pl.col("reason_1", "reason_2").cast(pl.String)
+            ).list.drop_nulls(),
+        )
+    assert found["reasons"].list.len().max() == 2
+    assert_explanations(found, frame.select(model.contributions(), model.reasons(2)))
+
+
+@on()
+def test_a_scorecards_points(engine):
+    random = Random(0)
+    frame = plain_table(engine, random)
+    model = scorecard_model(random, frame)
+    engine.load(frame)
+    names, rows = engine.run(model.scorecard_sql(TABLE, dialect=engine.dialect, **SCALE))
+    assert names == [*frame.columns, "points"]
+    assert [row[-1] for row in sorted(rows, key=lambda row: row[0])] == points_of(model, frame)
+
+
+@on("duckdb", "postgres", "clickhouse")
+def test_working_columns_stay_inside_the_query(engine):
+    random = Random(0)
+    frame = plain_table(engine, random)
+    engine.load(frame)
+    model = random_sum(random, frame, LABELS[2], depth=1)
+    query = model.to_sql(TABLE, dialect=engine.dialect, reasons=1, positive="low")
+    assert engine.run(query)[0][:-1] == [*frame.columns, "prediction"]
+
+
+@on("duckdb", "sqlite", "postgres")
+def test_a_stale_working_column_is_not_read(engine):
+    random = Random(0)
+    frame = plain_table(engine, random)
+    model = random_sum(random, frame, LABELS[0], depth=1)
+    check(engine, model, frame.with_columns(plentropy_score=99.0))
 
 
 @on()
