@@ -106,10 +106,10 @@ class Palette:
             return keys + [(OTHER, counted(others, "other class", "other classes"))] * bool(others)
         if isinstance(reading, Scores):
             return [(LOW, "lowers it"), (HIGH, "raises it")] if len(entries) > 1 else []
-        keys = {"lowest": self.values.argmin(), "all rows": 0, "highest": self.values.argmax()}
+        lowest, highest = int(self.values.argmin()), int(self.values.argmax())
         return [
             (self.colour(entries[at]), f"{name} {reading.text(self.values[at])}")
-            for name, at in keys.items()
+            for name, at in (("lowest", lowest), ("all rows", 0), ("highest", highest))
             if np.ptp(self.values / 2)
         ]
 

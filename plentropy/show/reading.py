@@ -104,7 +104,8 @@ class Reading:
         """From -1 for low, through 0 for the whole table's figure, to 1 for high."""
         with np.errstate(all="ignore"):
             away = np.nan_to_num(self.departure(self.predicted)).clip(-FULL_COLOUR, FULL_COLOUR)
-        return away / (float(np.abs(away).max()) or 1.0)
+        leaning: Floats = away / (np.abs(away).max() or 1.0)
+        return leaning
 
     @cached_property
     def is_shrunk(self) -> bool:
@@ -233,7 +234,7 @@ class Scores(Reading):
 
     def departure(self, values: Floats) -> Floats:
         is_coloured = self.is_leaf & (np.arange(len(values)) > 0) & (not self.is_softmax)
-        return FULL_COLOUR * values / self.reach * is_coloured
+        return np.where(is_coloured, FULL_COLOUR * values / self.reach, 0.0)
 
     @property
     def formula(self) -> str:

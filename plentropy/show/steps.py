@@ -34,7 +34,7 @@ def print_steps(steps: pl.DataFrame, header: Header, *, forced: Collection[int] 
 
 
 def steps_text(steps: pl.DataFrame, header: Header, *, forced: Collection[int] = ()) -> str:
-    """For each node its counts and impurity, then each feature's branches and gain, then the winner.
+    """For each node: its counts and impurity, each feature's branches and gain, and the winner.
 
     `forced` has the ids of the nodes whose splits were imposed.
     """
@@ -126,7 +126,7 @@ class _Working:
     def _scoring(self, branches: list[Branch]) -> list[str]:
         offer = branches[0]
         name, gain = name_text(offer["feature"]), self.figure(offer["gain"])
-        lines = [f"gain({name}) = {self._subtraction(branches)} = {gain}"]
+        lines = [f"gain({name}) = {self._subtraction(branches)}"]
         if self.score == GAIN_RATIO and offer["gain_ratio"] > 0:
             information = self.figure(offer["gain"] / offer["gain_ratio"])
             lines.append(
@@ -159,9 +159,10 @@ class _Working:
             words = f"{part} × ({self.figure(before)} - {after})"
         charge = share * (before - remaining) - gain
         if is_c45 and charge > 1e-9:
-            charged = self.figure(charge) if gain else "at least as much"
-            words += f" - {charged} for choosing the cut"
-        return words
+            if not gain:
+                return f"{words} = {self.figure(charge)}, or 0 after paying for the choice of cut"
+            words += f" - {self.figure(charge)} for choosing the cut"
+        return f"{words} = {self.figure(gain)}"
 
     def _entropy(self, branches: list[Branch]) -> float:
         totals = np.array([[*branch["counts"].values()] for branch in branches]).sum(axis=0)

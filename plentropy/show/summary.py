@@ -83,7 +83,7 @@ def _label_rule(reading: Reading) -> list[str]:
         rules.append(f"by probability × class weight ({weights})")
     if isinstance(reading, Rates) and reading.has_one_label:
         label = names[reading.labels[reading.is_leaf][0]]
-        rules.append(f"every leaf predicts {label}")
+        rules.append(f"every leaf predicts {label}" + ", as no cut-off is set" * (not rules))
     return rules
 
 
@@ -111,7 +111,8 @@ def _why_shown(reading: Reading) -> str:
     """Said only where the views differ from the tables, which take the later of two classes."""
     if reading.shown is None or reading.shown == positive_of(reading.table.header):
         return ""
-    return f"{reading.names[reading.shown]}, as the rare class. To choose, give positive=."
+    shown, later = reading.names
+    return f"{shown}, as the rare class. Without positive=, tables and reasons are of {later}."
 
 
 def figures_in_words(reading: Reading) -> str:

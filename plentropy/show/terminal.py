@@ -72,7 +72,11 @@ def print_frame(frame: pl.DataFrame, *, max_rows: int | None = 50) -> None:
             grid.add_row(*row)
         if index:
             console.line()
-        console.print(grid)
+        for line in console.render_lines(grid, pad=False):
+            while line and not line[-1].text.strip():
+                line.pop()
+            last = [Segment(each.text.rstrip(), each.style) for each in line[-1:]]
+            console.print(Segments([*line[:-1], *last, Segment.line()]), crop=False)
     if rest := frame.height - shown.height:
         console.print(Text(f"… {counted(rest, 'more row')}", "dim"), soft_wrap=True)
 

@@ -1,9 +1,8 @@
 """Nothing is cut, on a phone, on a desktop or on paper."""
 
 import re
-import shutil
-import subprocess
 
+import pypdfium2
 import pytest
 
 import plentropy as pe
@@ -18,7 +17,9 @@ CUT_TEXTS = """() => {
     while (walker.nextNode()) {
         const text = walker.currentNode, range = document.createRange();
         range.selectNodeContents(text);
-        const lines = [...range.getClientRects()].filter(({ width }) => width > 8);
+        // A range takes no account of the length that a picture sets for its text.
+        const measured = text.parentElement.closest("text") ?? range;
+        const lines = [...measured.getClientRects()].filter(({ width }) => width > 8);
         seen += lines.length;
         for (let around = text.parentElement; around; around = around.parentElement) {
             const clips = getComputedStyle(around).overflowX !== "visible";
@@ -86,18 +87,30 @@ def test_each_of_19_classes_has_its_own_colour(opened, pages):
     assert len(set(colours)) == 19
 
 
+def printed(page):
+    """The text of each sheet."""
+    sheets = pypdfium2.PdfDocument(page.pdf(format="A4"))
+    return [sheet.get_textpage().get_text_range() for sheet in sheets]
+
+
 def test_it_prints_the_picture_every_segment_and_the_charts(opened, pages):
-    if shutil.which("pdftotext") is None:
-        pytest.skip("pdftotext is not on PATH")
     model, text = pages["long names"]
-    printed = opened(text).pdf(format="A4")
-    done = subprocess.run(["pdftotext", "-raw", "-", "-"], input=printed, capture_output=True)
-    sheets = done.stdout.decode().split("\f")[:-1]
+    sheets = printed(opened(text))
     assert 2 <= len(sheets) <= 5
-    assert all(f"#{node}" in sheets[0].split() for node in model.nodes["node_id"])
+    assert set(map(int, re.findall(r"#(\d+)", sheets[0]))) == set(model.nodes["node_id"])
     rest = " ".join(sheets[1:])
     leaves = [int(each) for each in re.findall(r"#(\d+)", rest)]
     assert sorted(leaves) == model.nodes.filter("is_leaf")["node_id"].to_list()
     assert all("Predicted" in sheet for sheet in sheets[1:] if "#" in sheet)
     assert all(word in rest for word in ("Gains", "Calibration", "Pruning curve", "Captured"))
     assert "Unfold" not in rest and "Copy" not in rest
+
+
+def test_a_heading_is_printed_with_its_table_wherever_the_sheet_ends(opened, loan_tree):
+    page, places = opened(loan_tree.to_html()), set()
+    for pixels in range(200, 600, 25):
+        page.eval_on_selector("header", f"(top) => {{ top.style.paddingTop = '{pixels}px'; }}")
+        [(place, sheet)] = [each for each in enumerate(printed(page)) if "Segments" in each[1]]
+        assert "#" in sheet.partition("Segments")[2]
+        places.add(place)
+    assert places == {0, 1}

@@ -20,7 +20,8 @@ def lines_by_node(text):
 
 
 def dot_labels(dot):
-    return {int(node): label for node, label in re.findall(r'(\d+) \[label="(.*?)", color', dot)}
+    labels = re.findall(r'(\d+) \[label="(.*?)", color', dot)
+    return {int(node): label.replace("\\n", " ") for node, label in labels}
 
 
 def node_words(model):

@@ -71,7 +71,7 @@ def test_the_written_arithmetic_is_true(target, options):
     data = data.with_columns(w=1 + number % 3) if "w" in options.values() else data
     text = worked(pe.fit(data, target, max_depth=2, **options), data)
     sums = re.findall(r"^ +(?:gain\(\w+\)|entropy|Gini) = ([-\d].*) = ([\d.,]+)", text, re.M)
-    assert len(sums) >= 8
+    assert len(sums) >= 6
     for arithmetic, result in sums:
         unit = 10.0 ** -len(result.partition(".")[2])
         # A share that weights make is written with three decimals.

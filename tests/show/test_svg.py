@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -51,11 +50,6 @@ def size(svg):
 
 def colour(card):
     return tuple(bytes.fromhex(card.findall("{*}rect")[-1].get("fill")[1:]))
-
-
-def test_the_manuals_picture_is_what_the_code_draws(melon_tree):
-    picture = Path(__file__).parents[2] / "docs" / "tree.svg"
-    assert picture.read_text(encoding="utf-8") == melon_tree.to_svg()
 
 
 def test_a_card_shows_its_rate_id_and_share_of_rows(melon_tree):

@@ -71,6 +71,11 @@ def test_a_pipe_never_wraps(capsys):
     assert capsys.readouterr().out.splitlines()[2:] == ["word " * 200 + "end  7"]
 
 
+def test_no_line_ends_in_padding(capsys):
+    print_frame(pl.DataFrame({"n": [1, 2], "rule": ["a long rule", "b"]}))
+    assert capsys.readouterr().out.splitlines()[2:] == ["1  a long rule", "2  b"]
+
+
 def test_a_narrow_terminal_loses_nothing(on_terminal):
     values = {f"column_{n}": [10**12 + n] for n in range(20)}
     frame = pl.DataFrame({"rule": ["word " * 40], **values})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +59,7 @@ class Evidence:
             return ""
         weighted = f", weighted by {printable(self.weight)}" if self.weight else ""
         words = f"On the {counted(self._measured['rows'], 'row')} given to the page{weighted}."
-        words += " Any that the model was trained on flatter it."
+        words += " Rows that the model was trained on make it look better than it is."
         if self.reading.names and self.positive is None:
             words += " For gains and cut-offs, name a class: relabel(positive=) or --positive."
         return words
@@ -88,7 +89,7 @@ class Evidence:
         if self.table.is_sum:
             return None
         text, has_data = self.reading.text, self.data is not None
-        written = {
+        written: dict[str, Callable[[float], str]] = {
             "rows": amount,
             "share": percent,
             **({"share_shift": lambda shift: fixed(100 * shift, 1, "+")} if has_data else {}),
@@ -113,7 +114,9 @@ class Evidence:
         hint = f"Each leaf with {self.reading.meaning}, and the one observed in {source}."
         hint += " On the interval, the tick is the prediction."
         hint += " Shares are of the exposure." * self.table.header.is_poisson
-        hint += " Shift is the change in share since training, in points." * has_data
+        if has_data:
+            hint += " Shift is the change in share since training, in points."
+            hint += " A leaf held up unless it is further off than chance would allow."
         return {"rows": rows, "hasData": has_data, "hint": hint}
 
     def cutoffs(self) -> dict[str, Any] | None:
@@ -214,7 +217,7 @@ class Evidence:
 
 
 def _plainest(below: float | None, cutoff: float, familiar: list[float]) -> float:
-    """A number that takes the same rows, above `below` and up to `cutoff`: a familiar or short one."""
+    """A familiar or short number that takes the same rows: above `below`, and up to `cutoff`."""
     short = (math.floor(cutoff * 10**decimals) / 10**decimals for decimals in range(16))
     floor = -1.0 if below is None else below
     fitting = (each for each in (*familiar, *short) if floor < each * (1 - TIE) <= cutoff)

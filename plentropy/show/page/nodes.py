@@ -1,7 +1,7 @@
 """Every node, for the page's list and its panel of details.
 
-A node holds only its own term of a rule and its own test in SQL. The page joins them along the path,
-so it grows with the number of nodes and not with their depth.
+A node holds only its own term of a rule and its own test in SQL. The page joins them along the
+path, so it grows with the number of nodes and not with their depth.
 """
 
 from __future__ import annotations
