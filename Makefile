@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Extra arguments, as in: make test ARGS="-k csv"
 ARGS ?=
 
-.PHONY: demo test test-engines lint bench
+.PHONY: demo test test-engines lint bench docs
 
 demo: .venv/.has-demo
 	$(BIN)/python -m pipelines.flights $(ARGS)
@@ -22,6 +22,11 @@ lint: .venv/.has-test
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+# The API reference, from the docstrings. One that is malformed fails the build.
+docs: .venv/.has-docs
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --fresh-env docs/api build/api $(ARGS)
+	@echo "Open build/api/index.html"
 
 # One stamp for each extra, so that a target installs only what it needs, and only once.
 .venv/.has-%: pyproject.toml | $(BIN)/pip
