@@ -55,7 +55,7 @@ def build_sum(data: Data, target: str, given: SumOptions) -> NodeTable:
             f"A sum needs trees for each class, so it takes at most {MAX_SUM_CLASSES} classes. "
             "Fit one tree."
         )
-    dataset = in_memory(batch, source.plan, ranks=False, whole=True)
+    dataset = in_memory(batch, source.plan, ranks=True)
     del batch
     growth = Growth(dataset, given.max_splits)
     with progress() as report:
@@ -91,7 +91,7 @@ def _scores(growth: Growth) -> tuple[list[Node], dict[Node, float], Floats]:
 def _table(dataset: Dataset, growth: Growth) -> NodeTable:
     problem, loss = dataset.problem, growth.joint.loss
     roots, scores, bases = _scores(growth)
-    nodes, parent = [Node(growth.every_row, 0, ()), *roots], [-1] * (len(roots) + 1)
+    nodes, parent = [Node(growth.every_row, problem.rows, 0, ()), *roots], [-1] * (len(roots) + 1)
     for position, node in enumerate(nodes):
         nodes += node.children
         parent += [position] * len(node.children)
@@ -108,7 +108,8 @@ def _table(dataset: Dataset, growth: Growth) -> NodeTable:
     splits = Splits.joined(
         [node.split if node.children and node.split else Splits.of(1) for node in nodes]
     )
-    splits.gain = np.array([growth.gain_of(node) for node in nodes])
+    gains = growth.gains()
+    splits.gain = np.array([gains.get(node.number, 0.0) for node in nodes])
     tree = GrowingTree(
         Places.of(links.parent, is_right * 1, links.depth, links.depth * 0),
         stats[0].joined(stats),

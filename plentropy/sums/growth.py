@@ -1,8 +1,7 @@
 """Growing a sum of trees, after Tan and others, "Fast Interpretable Greedy-Tree Sums".
 
 The candidates are every leaf of every tree, and the root of a new tree. Each step makes the split
-that gains most among those that pay, and then refits all the leaves together. Searching every leaf
-at every step would be slow, so a leaf's last gain decides when it is searched again.
+that gains most beyond its price, and then refits all the leaves together.
 
 A later split can make an earlier one needless. So growth overshoots, and then the weakest splits
 go, one at a time, until each that is left pays and matters given all the others.
@@ -17,11 +16,13 @@ import numpy as np
 
 from plentropy._core.limits import MAX_SUM_SPLITS
 from plentropy._core.progress import Report
-from plentropy.grow.algorithms.cart import FEW_ROWS, MARGIN, MIN_IMPORTANCE, TOKEN_PRICE, discounted
+from plentropy.grow.algorithms.cart import FEW_ROWS, MARGIN, MIN_IMPORTANCE
 from plentropy.grow.dataset.dataset import Dataset
 from plentropy.grow.fused import EncodedRows
 from plentropy.grow.growing_tree import PATIENCE
+from plentropy.grow.splits import Splits
 from plentropy.measures.formulas import BITS_PER_NAT, TIE, TINY
+from plentropy.sums.choice import Chooser
 from plentropy.sums.joint import Joint
 from plentropy.sums.losses import SquaredLoss, loss_for
 from plentropy.sums.search import Node, Searcher
@@ -29,11 +30,13 @@ from plentropy.sums.search import Node, Searcher
 TURNS = 2
 """How often growth overshoots and is cut back."""
 OVERSHOOT = 1.5
+"""Growth goes so far past `max_splits`."""
 DOUBT = 3.0
 """A split that saves this many bits keeps half of the difference between its sides."""
 LEAST_RIDGE = 0.25
-SEARCHED_VALUES = 300_000
-"""A step may always search again the leaves that hold this many values."""
+"""Keeps a score finite where a leaf holds one class alone."""
+ROUGHLY = 0.05
+"""While the sum grows, it is refitted to within this share of the last split's gain."""
 
 
 @dataclass
@@ -41,217 +44,170 @@ class Made:
     """A split that was made. These lie in the order of their coefficients."""
 
     node: Node
+    split: Splits
     bits: float
     """What one unit of its gain saves."""
     price: float
     gain: float = 0.0
 
+    def pays(self, gain: float) -> bool:
+        return gain * self.bits > self.price
+
 
 class Growth:
     def __init__(self, dataset: Dataset, max_splits: int | None) -> None:
-        self.problem, self.max_splits, options = (
-            dataset.problem,
-            max_splits,
-            dataset.problem.plan.options,
-        )
-        loss, root = loss_for(self.problem), EncodedRows(dataset).describe(np.zeros(1, np.intp))
+        self.problem = problem = dataset.problem
+        options, loss, outcome = problem.plan.options, loss_for(problem), dataset.part.outcome
+        self.max_splits, self.every_row = max_splits, dataset.part.entries.rows
+        self.is_scorecard = options.max_depth == 1
+        self.deepest = math.inf if options.max_depth in (None, 1) else options.max_depth
+        default = MIN_IMPORTANCE if max_splits is None else 0.0
+        self.importance = default if options.min_importance is None else options.min_importance
+
+        root = EncodedRows(dataset).describe(np.zeros(1, np.intp))
         self.offset = float(root.centre[0]) if type(loss) is SquaredLoss else 0.0
         """Taken off a numeric target, so that its squares keep their digits."""
-        outcome = dataset.part.outcome
-        self.joint = Joint(
-            loss, outcome._replace(y=outcome.y - self.offset) if self.offset else outcome
-        )
-        self.searcher, self.every_row = Searcher(dataset, self.joint), dataset.part.entries.rows
-        self.is_scorecard, self.deepest = (
-            options.max_depth == 1,
-            math.inf if options.max_depth in (None, 1) else options.max_depth,
-        )
-        self.importance = (
-            MIN_IMPORTANCE * (max_splits is None)
-            if options.min_importance is None
-            else options.min_importance
-        )
-        self.unit = 2 / BITS_PER_NAT if self.problem.target.labelled else 1.0
+        self.unit = 2 / BITS_PER_NAT if problem.target.labelled else 1.0
         """The deviance in one unit of a tree's cost."""
         self.cost = float(root.cost[0]) * self.unit
-        self.first_deviance, self.step = self.joint.deviance, 0
+        centred = outcome._replace(y=outcome.y - self.offset) if self.offset else outcome
+        self.joint = Joint(loss, centred)
+        self.first_deviance = self.joint.deviance
+        self.searcher = Searcher(dataset, self.joint)
+        self.chooser = Chooser(self.searcher, self.cost)
+
         self.roots: list[Node] = []
         self.made: list[Made] = []
-        self.proven: set[int] = set()
         self.leaves = [
-            Node(self.every_row, score, tuple(self.problem.candidates))
-            for score in range(self.joint.loss.width)
+            Node(self.every_row, problem.rows, score, tuple(problem.candidates))
+            for score in range(loss.width)
         ]
-        self.ended_by_floor, self.swept_at = False, -math.inf
+        self.ended_by_floor = False
 
     @property
     def floor(self) -> float:
         explained = self.first_deviance - self.joint.deviance
         return max(self.importance * min(explained, self.cost - explained), self.cost * TIE)
 
-    def gain_of(self, node: Node) -> float:
-        """What a node's split gained when it was made, in a tree's unit."""
-        return (
-            next((each.gain for each in self.made if each.node.number == node.number), 0.0)
-            / self.unit
-        )
-
-    def _price(self, node: Node) -> float:
-        """Beside the split's own, that of naming its class."""
-        assert node.split is not None
-        price = node.split.price[0] + math.log2(self.joint.loss.width)
-        price = discounted(price) if node.split.feature[0] in self.proven else price
-        return float(min(price, TOKEN_PRICE) if self.problem.rows < FEW_ROWS else price)
-
-    def _promise(self, node: Node) -> float:
-        """A leaf's gain less its price; if it would not pay, minus the bits that it lacks."""
-        if node.split is None:
-            return -math.inf
-        profit = node.saving - self._price(node)
-        return (
-            float(node.split.gain[0]) * profit / node.saving / self.cost if profit > 0 else profit
-        )
-
-    def _best(self) -> Node | None:
-        """Search the new leaves, and the most promising others for as long as they might win."""
-        room = max(1.5 * len(self.every_row), SEARCHED_VALUES / len(self.problem.candidates))
-        waiting = sorted(
-            self.leaves, key=lambda node: (node.searched_at >= 0, -round(self._promise(node), 12))
-        )
-        lengths = np.cumsum([len(node.rows) * (node.searched_at >= 0) for node in waiting])
-        count = int(lengths.searchsorted(room, "right"))
-        self.searcher.search(waiting[:count], self.step)
-        best = max(waiting[:count], key=lambda node: round(self._promise(node), 12))
-        if not self._is_worthy(best) and self.swept_at < len(self.made) - PATIENCE:
-            self.searcher.search(waiting[count:], self.step)
-            best, self.swept_at = (
-                max(waiting, key=lambda node: round(self._promise(node), 12)),
-                len(self.made),
-            )
-        return best if best.split is not None and best.split.gain[0] > -self.cost else None
-
-    def _is_worthy(self, node: Node) -> bool:
-        return (
-            node.split is not None and self._promise(node) > 0 and node.split.gain[0] > self.floor
-        )
+    def gains(self) -> dict[int, float]:
+        """By node number, what each split gained when it was made, in a tree's unit."""
+        return {each.node.number: max(each.gain, 0.0) / self.unit for each in self.made}
 
     def grow(self, report: Report) -> None:
         most = MAX_SUM_SPLITS if self.max_splits is None else self.max_splits
         if not (self.problem.candidates and self.cost > 0 and most and self.deepest):
             return
         for _ in range(TURNS):
-            strikes, self.swept_at = 0, -math.inf
-            while (
-                strikes < PATIENCE
-                and len(self.made) < min(MAX_SUM_SPLITS, most * OVERSHOOT + PATIENCE)
-                and self.leaves
-            ):
-                if (node := self._best()) is None:
-                    break
-                made = self._split(node)
-                strikes = (
-                    0
-                    if made.gain * made.bits > made.price and made.gain > self.floor
-                    else strikes + 1
-                )
-                report(f"{len(self.made)} splits", 0, None)
+            self._advance(min(MAX_SUM_SPLITS, most * OVERSHOOT + PATIENCE), report)
             self._eliminate(most)
-        if (
-            self.problem.rows >= FEW_ROWS
-            and sum(each.gain * each.bits - each.price for each in self.made) < MARGIN
-        ):
+        profit = sum(each.gain * each.bits - each.price for each in self.made)
+        if self.problem.rows >= FEW_ROWS and profit < MARGIN:
             self._eliminate(0)
         self.joint.fit(self.cost * 1e-14, afresh=True)
 
+    def _advance(self, most: float, report: Report) -> None:
+        """Add splits until `PATIENCE` in a row have failed to pay or to matter."""
+        strikes, is_swept = 0, False
+        while strikes < PATIENCE and len(self.made) < most and self.leaves:
+            node = self.chooser.best(self.leaves)
+            if node is None or not (is_swept or self._is_worthy(node)):
+                node, is_swept = self.chooser.best(self.leaves, afresh=True), True
+            if node is None:
+                return
+            made = self._split(node)
+            strikes = 0 if made.pays(made.gain) and made.gain > self.floor else strikes + 1
+            report(f"{len(self.made)} splits", 0, None)
+
+    def _is_worthy(self, node: Node) -> bool:
+        assert node.split is not None
+        return self.chooser.promise_of(node) > 0 and bool(node.split.gain[0] > self.floor)
+
     def _split(self, node: Node) -> Made:
-        joint, price, feature = self.joint, self._price(node), int(node.split.feature[0])  # type: ignore[union-attr]
-        sides, bits = self.searcher.divide(node)
-        if (
-            self.problem.target.labelled
-            and min(map(len, sides)) < math.floor(math.log10(self.problem.rows))
-            and self.searcher.outcome.rows is None
-        ):
+        assert node.split is not None
+        joint, searcher = self.joint, self.searcher
+        feature, expected = int(node.split.feature[0]), abs(float(node.split.gain[0]))
+        sides, bits = searcher.divide(node)
+        sizes = [searcher.size_of(rows) for rows in sides]
+        # The more rows there are, the longer the runs of one class that chance puts side by side.
+        if self.problem.target.labelled and min(sizes) < math.floor(math.log10(self.problem.rows)):
             bits = 0.0
+        self.made.append(made := Made(node, node.split, bits, self.chooser.price(node)))
         self.leaves.remove(node)
         if node.tree < 0:
-            others = tuple(at for at in node.features if not (self.is_scorecard and at == feature))
-            self.leaves += [Node(node.rows, node.score, others)] if others else []
-            node.number, node.tree = joint.plant(node.score), len(joint.leaves) - 1
-            node.features = (feature,) if self.is_scorecard else node.features
-            self.roots.append(node)
-        numbers, before = joint.divide(node.tree, node.number, sides), joint.deviance
+            self._plant(node, feature)
+        before = joint.deviance
+        numbers = joint.divide(node.tree, node.number, sides)
         node.children = [
-            Node(rows, node.score, node.features, node.tree, number, node.depth + 1)
-            for rows, number in zip(sides, numbers, strict=True)
+            Node(rows, size, node.score, node.features, node.tree, number, node.depth + 1)
+            for rows, size, number in zip(sides, sizes, numbers, strict=True)
         ]
         self.leaves += node.children if node.depth + 1 < self.deepest else []
-        self.made.append(made := Made(node, bits, price))
         # As in the default tree, a difference is shrunk by its own evidence.
-        saving = max(float(node.split.gain[0]) * bits, 0.1)  # type: ignore[union-attr]
-        joint.ridge[-1] = joint.curvature[-1, -1] * DOUBT / saving + (
-            0 if self.searcher.is_squared else LEAST_RIDGE * self.searcher.dispersion
-        )
+        joint.ridge[-1] = joint.curvature[-1, -1] * DOUBT / max(expected * bits, 0.1)
+        joint.ridge[-1] += 0.0 if searcher.is_squared else LEAST_RIDGE * searcher.dispersion
         self._constrain()
-        joint.fit(abs(float(node.split.gain[0])) * 0.05 + self.cost * TIE)  # type: ignore[union-attr]
-        made.gain, self.step = before - joint.deviance, self.step + 1
-        if made.gain * bits > price:
-            self.proven.add(feature)
+        joint.fit(expected * ROUGHLY + self.cost * TIE)
+        made.gain = before - joint.deviance
+        self.chooser.proven[feature] |= made.pays(made.gain)
         return made
+
+    def _plant(self, node: Node, feature: int) -> None:
+        """Make a root a tree, and offer a new root. A scorecard has one tree for each feature."""
+        others = tuple(at for at in node.features if not (self.is_scorecard and at == feature))
+        self.leaves += [Node(node.rows, node.size, node.score, others)] if others else []
+        node.number, node.tree = self.joint.plant(node.score), len(self.joint.leaves) - 1
+        node.features = (feature,) if self.is_scorecard else node.features
+        self.roots.append(node)
 
     def _constrain(self) -> None:
         """No leaf on a monotone split's low side may score above one on its high side."""
         if (directions := self.problem.directions) is None:
             return
         basis, rows = self.joint.basis, [self.joint.constraints[:0]]
-        for node in (each.node for each in self.made):
-            assert node.split is not None
-            feature = int(node.split.feature[0])
-            if directions[feature] and node.split.bin[0]:
+        for each in self.made:
+            feature = int(each.split.feature[0])
+            if directions[feature] and each.split.bin[0]:
                 low, high = (
                     basis[[leaf.number for leaf in leaves_under(child, feature)]]
-                    for child in node.children
+                    for child in each.node.children
                 )
                 rows.append((high[:, None] - low).reshape(-1, basis.shape[1]) * directions[feature])
         self.joint.constraints = np.concatenate(rows)
 
     def _eliminate(self, most: int) -> None:
+        """Undo the weakest splits whose children are leaves, down to `most` or fewer."""
         joint, bases = self.joint, self.joint.loss.width
         joint.fit(self.cost * TIE, afresh=True)
         while twigs := [
-            at
+            (at, each)
             for at, each in enumerate(self.made)
             if not any(child.children for child in each.node.children)
         ]:
-            worth, floor = joint.worth_of_coefficients()[bases:], self.floor
-            margin: dict[int, float] = {
-                at: min(
-                    float(worth[at]) * self.made[at].bits / (self.made[at].price + TINY),
-                    float(worth[at]) / floor,
-                )
-                for at in twigs
-            }
-            at = min(twigs, key=lambda at: round(margin[at], 9))
-            if margin[at] > 1:
-                if len(self.made) <= most:
-                    break
-                at = min(twigs, key=lambda at: round(float(worth[at]) / self.cost, 12))
-            self.ended_by_floor |= (
-                worth[at] < floor and worth[at] * self.made[at].bits > self.made[at].price
-            )
-            node = self.made.pop(at).node
-            joint.remove(
-                node.tree,
-                node.number,
-                (node.children[0].number, node.children[1].number),
-                bases + at,
-            )
-            self.leaves = [leaf for leaf in self.leaves if leaf not in node.children] + [node] * (
-                node.depth > 0 or self.is_scorecard
-            )
-            node.children, node.searched_at = [], -1
-            self._constrain()
-            joint.objective = math.inf if len(joint.constraints) else joint.objective
-            joint.fit(max(worth[at] * 0.05, self.cost * TIE))
+            worths, floor = joint.worth_of_coefficients()[bases:].tolist(), self.floor
+            worths = [worths[at] for at, _ in twigs]
+            margins = [
+                min(worth * each.bits / (each.price + TINY), worth / floor)
+                for worth, (_, each) in zip(worths, twigs, strict=True)
+            ]
+            is_forced = min(margins) > 1
+            if is_forced and len(self.made) <= most:
+                return
+            weakest = int(np.array(worths if is_forced else margins, np.float32).argmin())
+            (at, made), worth = twigs[weakest], worths[weakest]
+            self.ended_by_floor |= worth < floor and made.pays(worth)
+            self._undo(at)
+            joint.fit(max(worth * ROUGHLY, self.cost * TIE))
+
+    def _undo(self, at: int) -> None:
+        joint, node = self.joint, self.made.pop(at).node
+        children = node.children[0].number, node.children[1].number
+        joint.remove(node.tree, node.number, children, joint.loss.width + at)
+        self.leaves = [leaf for leaf in self.leaves if leaf not in node.children]
+        self.leaves += [node] if node.depth or self.is_scorecard else []
+        node.children, node.promises = [], np.zeros(0)
+        self._constrain()
+        if len(joint.constraints):
+            joint.objective = math.inf  # What is left may break them, so any step must be taken.
 
 
 def leaves_under(node: Node, known: int = -1) -> list[Node]:

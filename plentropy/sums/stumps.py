@@ -66,7 +66,9 @@ def as_stumps(
                         ]
                     )
                 )
-            children = [Node(rows, root.score, (), depth=1) for rows in sides]
+            children = [
+                Node(rows, growth.searcher.size_of(rows), root.score, (), depth=1) for rows in sides
+            ]
             stumps.append(replace(node, rows=root.rows, depth=0, split=split, children=children))
             stump_scores |= {
                 stumps[-1]: 0.0,

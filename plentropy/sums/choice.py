@@ -1,0 +1,111 @@
+"""Choosing the next split, with as little counting as will do.
+
+A *lane* is one feature in one leaf, and its *promise* is its gain less its price. The screen
+estimates promises, and an old estimate stands until it is among the best. Only the most promising
+lanes are searched exactly, until one of them beats every estimate that is left.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from plentropy._core.arrays import Array, Floats
+from plentropy.grow.algorithms.cart import FEW_ROWS, TOKEN_PRICE
+from plentropy.measures.formulas import TINY
+from plentropy.sums.search import Node, Searcher
+
+CUT_DISCOUNT, MOST_DISCOUNT = 0.75, 6.0
+"""Off the price of a cut in a feature that has paid: a sum follows a curve by many cuts in one."""
+SCREENED_VALUES = 500_000
+"""A step screens again the most promising leaves that hold this many values, and others at need."""
+SEARCHED_VALUES = 60_000
+SEARCHED_LANES = 8
+"""So many lanes are searched at once, as far as they hold no more than those values."""
+
+
+class Chooser:
+    def __init__(self, searcher: Searcher, cost: float) -> None:
+        self.searcher, self.problem, self.cost = searcher, searcher.dataset.problem, cost
+        self.features = np.array(self.problem.candidates, np.intp)
+        self.proven = np.zeros(len(self.problem.missing), bool)
+        """By position, whether a feature has paid somewhere."""
+
+    def price(self, node: Node) -> float:
+        assert node.split is not None
+        return float(self._full_price(node.split.price, node.split.feature)[0])
+
+    def _full_price(self, price: Floats, feature: Array) -> Floats:
+        """Beside a split's own, that of naming the class whose tree it is in."""
+        price = price + math.log2(self.searcher.joint.loss.width)
+        cut = np.maximum(price - math.log2(len(self.features)), 0.0)
+        price = price - self.proven[feature] * np.minimum(cut * CUT_DISCOUNT, MOST_DISCOUNT)
+        return np.minimum(price, TOKEN_PRICE) if self.problem.rows < FEW_ROWS else price
+
+    def _promise(self, gain: Floats, saving: Floats, price: Floats) -> Floats:
+        """As a share of the cost; where a split would not pay, minus the bits that it lacks."""
+        profit = saving - price
+        promise = np.where(profit > 0, gain * profit / (saving + TINY) / self.cost, profit)
+        # Fewer digits, so that the order in which rows were added up cannot decide a tie.
+        return np.where(gain > -self.cost, promise, -np.inf).astype(np.float32).astype(float)
+
+    def promise_of(self, node: Node) -> float:
+        if node.split is None:
+            return -math.inf
+        saving, price = np.array([node.saving]), np.array([self.price(node)])
+        return float(self._promise(node.split.gain, saving, price)[0])
+
+    def _screen(self, nodes: list[Node]) -> None:
+        for some, gain, saving, price in self.searcher.screened(nodes):
+            promises = self._promise(gain, saving, self._full_price(price, self.features))
+            for node, own in zip(some, promises, strict=True):
+                if len(node.features) < len(own):
+                    own[~np.isin(self.features, node.features)] = -np.inf
+                node.promises = own
+
+    def best(self, leaves: list[Node], *, afresh: bool = False) -> Node | None:
+        """The leaf to split next, with its split. With `afresh`, no old estimate stands."""
+        values = np.array([node.size for node in leaves]) * len(self.features)
+        tops = np.array([node.promises.max() if len(node.promises) else np.inf for node in leaves])
+        order, stale = np.argsort(-tops, kind="stable"), np.zeros(len(leaves), bool)
+        if not afresh:
+            stale[order] = (values[order].cumsum() > SCREENED_VALUES) & (tops[order] < np.inf)
+        self._screen([leaves[at] for at in np.flatnonzero(~stale)])
+        promises, bar, best = np.array([node.promises for node in leaves]), -math.inf, None
+        while promises.max() > bar:
+            order = np.argsort(-promises.max(axis=1), kind="stable")
+            if stale[order[0]]:
+                order = order[stale[order]]
+                some = order[: max(1, values[order].cumsum().searchsorted(SCREENED_VALUES))]
+                self._screen([leaves[at] for at in some])
+                promises[some], stale[some] = [leaves[at].promises for at in some], False
+                continue
+            current = np.where(stale[:, None], -np.inf, promises)
+            places, columns = self._shortlist(current, values, bar)
+            promises[np.ix_(places, columns)] = -np.inf
+            nodes = [leaves[at] for at in places]
+            self.searcher.search(nodes, self.features[columns].tolist())
+            for node in nodes:
+                if (promise := self.promise_of(node)) > bar:
+                    best, bar = (node, node.split, node.saving), promise
+        if best is None:
+            return None
+        node, node.split, node.saving = best
+        return node
+
+    def _shortlist(
+        self, promises: Floats, values: Floats, bar: float
+    ) -> tuple[list[int], list[int]]:
+        """The leaves and the features of the most promising lanes."""
+        places: set[int] = set()
+        columns: set[int] = set()
+        for lane in np.argsort(-promises.ravel(), kind="stable")[:SEARCHED_LANES].tolist():
+            place, column = divmod(lane, promises.shape[1])
+            share = len(columns | {column}) / promises.shape[1]
+            is_full = values[list(places | {place})].sum() * share > SEARCHED_VALUES
+            if promises[place, column] <= bar or (places and is_full):
+                break
+            places.add(place)
+            columns.add(column)
+        return sorted(places), sorted(columns)
