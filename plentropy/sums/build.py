@@ -51,6 +51,7 @@ def build_sum(data: Data, target: str, given: SumOptions) -> NodeTable:
     source = Source.of(data, target, options)
     batch = batch_of(source.collect(source.selection(), "A sum of trees"), source.plan)
     if batch.labels is not None and len(batch.labels) > MAX_SUM_CLASSES:
+        make_problem(source.plan, survey(batch, source.plan))  # It may be no class at all.
         raise LimitError(
             f"A sum needs trees for each class, so it takes at most {MAX_SUM_CLASSES} classes. "
             "Fit one tree."
@@ -149,7 +150,7 @@ def _table(dataset: Dataset, growth: Growth) -> NodeTable:
     order = np.argsort(number, kind="stable")
     ids = pl.Series(order.argsort())
     frame = to_table(links, columns, header).frame
-    return NodeTable(frame.with_columns(node_id=ids, parent_id=ids[frame["parent_id"]])[order])
+    return NodeTable(frame.with_columns(node_id=ids, parent_id=ids.gather(frame["parent_id"]))[order])
 
 
 def _notes(growth: Growth, tree: GrowingTree, links: Links) -> list[str]:
