@@ -41,11 +41,8 @@ class Described:
     def answers(self, header: Header) -> Floats:
         """A node that no row reached answers as its parent."""
         links, stats = self.links, self.stats
-        answers, pull, depth = (
-            self.target.answers(stats),
-            np.ones(len(links)),
-            len(header.options.get("over") or ()),
-        )
+        answers, pull = self.target.answers(stats), np.ones(len(links))
+        depth = len(header.options.get("over") or ())
         if is_shrunk(header) and len(links) > 1:
             children = 1 + np.argsort(links.parent[1:], kind="stable")
             rows = links.inherited(stats.rows, depth)
@@ -67,39 +64,25 @@ class Described:
     def columns(self, header: Header, fixed: Flags) -> Columns:
         """The statistics and answers of the node table, in the units of the data."""
         target, stats, answers = self.target, self.stats, self.answers(header)
-        impurity = (
-            stats.cost
-            / np.where(stats.weight > 0, stats.weight, 1.0)
-            * target.cost_unit(self.target_scale)
-        )
+        impurity = stats.cost / np.where(stats.weight > 0, stats.weight, 1.0)
         columns: Columns = {
             "rows": stats.rows,
-            "impurity": impurity,
+            "impurity": impurity * target.cost_unit(self.target_scale),
             **answer_columns(answers * self.target_scale, header),
         }
         if isinstance(target, Classes):
             totals = target.plain_totals(stats) / (self.weight_scale if target.has_weights else 1.0)
             columns |= {"weight": totals.sum(axis=1), "class_totals": lists_of(totals)}
-            return columns | {
-                "complexity": complexities(self.links, error_risks(totals, header), fixed)
+            risks = error_risks(totals, header)
+        else:
+            mean = np.where(stats.weight > 0, target.answers(stats)[:, 0], answers[:, 0])
+            columns |= {
+                "weight": stats.weight / self.weight_scale,
+                "mean": mean * self.target_scale,
             }
+            risks = stats.cost
         if self.points is not None:
-            columns["quantiles"] = lists_of(
-                quantiles(
-                    self.points,
-                    stats,
-                    self.links,
-                    answers,
-                    len(header.options.get("features") or [0]),
-                )
-                * self.target_scale
-            )
-        mean = (
-            np.where(stats.weight > 0, target.answers(stats)[:, 0], answers[:, 0])
-            * self.target_scale
-        )
-        return columns | {
-            "weight": stats.weight / self.weight_scale,
-            "mean": mean,
-            "complexity": complexities(self.links, stats.cost, fixed),
-        }
+            features = len(header.options.get("features") or [0])
+            levels = quantiles(self.points, stats, self.links, answers, features)
+            columns["quantiles"] = lists_of(levels * self.target_scale)
+        return columns | {"complexity": complexities(self.links, risks, fixed)}

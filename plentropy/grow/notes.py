@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from plentropy._core.arrays import Array
+from plentropy._core.roles import named_columns
 from plentropy._core.spellings import lookalike_note
 from plentropy._core.suspects import FEWEST_AMOUNTS, holds_numbers
 from plentropy.grow.algorithms.cart import FEW_ROWS
@@ -59,9 +60,10 @@ def column_notes(problem: Problem, used: list[int]) -> Iterator[str]:
         if (
             len(texts) >= FEWEST_AMOUNTS
             and plan.schema[name] == pl.String
-            and name not in (*plan.kinds.categorical, *plan.kinds.ordered)
             and _NUMERAL.match(texts[len(texts) // 2].as_py())  # Spares most columns the query.
             and holds_numbers(pl.Series(texts))
+            and name not in plan.kinds.ordered
+            and name not in named_columns("categorical", plan.options.categorical, plan.schema)
         ):
             yield (
                 f"{name!r} holds numbers as text, so it was read as categories. Cast it to a "

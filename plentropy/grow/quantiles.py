@@ -75,12 +75,12 @@ def quantiles(
         own[nodes] = low + (high - low) * (rank % 1)
         node[at] = links.parent.take(node.take(at))
     optimism = np.zeros(len(links))
-    for nodes in links.levels[1:]:
-        parent = links.parent[nodes]
-        trust = (rows[nodes] / (rows[nodes] + BORROWED_ROWS) * (stats.weight[nodes] > 0))[:, None]
-        borrowed = own[parent] + answers[nodes] - answers[parent]
-        own[nodes] = borrowed + trust * (own[nodes] - borrowed)
-        optimism[nodes] = optimism[parent] + ROWS_PER_BIT * math.log2(features) / rows[parent]
+    for layer in links.levels[1:]:
+        parent = links.parent[layer]
+        trust = (rows[layer] / (rows[layer] + BORROWED_ROWS) * (stats.weight[layer] > 0))[:, None]
+        borrowed = own[parent] + answers[layer] - answers[parent]
+        own[layer] = borrowed + trust * (own[layer] - borrowed)
+        optimism[layer] = optimism[parent] + ROWS_PER_BIT * math.log2(features) / rows[parent]
     return np.clip(
         answers + (own - answers) * np.sqrt(1 + optimism)[:, None],
         points.value[0],

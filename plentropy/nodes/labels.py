@@ -23,9 +23,12 @@ Costs: TypeAlias = Mapping[tuple[Any, Any], float]
 """By (actual, predicted) class. Other errors cost 1, and other right answers 0."""
 
 
-def first_largest(votes: Floats, tolerance: float = TIE) -> Ints:
-    """Per row, the position of the largest vote. Near ties go to the earlier one."""
-    floor = votes.max(axis=1) - tolerance * np.abs(votes).sum(axis=1)
+def first_largest(votes: Floats, tolerance: float = TIE, sizes: Floats | None = None) -> Ints:
+    """Per row, the position of the largest vote. Near ties go to the earlier one.
+
+    `sizes` are those of the votes before any of their terms cancelled.
+    """
+    floor = votes.max(axis=1) - tolerance * np.abs(votes if sizes is None else sizes).sum(axis=1)
     positions: Ints = (votes >= floor[:, None]).argmax(axis=1)
     return positions
 
@@ -33,7 +36,8 @@ def first_largest(votes: Floats, tolerance: float = TIE) -> Ints:
 def labels_of(probabilities: Floats, header: Header) -> Ints:
     """The position of each row's label. `probabilities` has a column per class."""
     if header.costs is not None:
-        return first_largest(-(probabilities @ np.array(header.costs)))
+        costs = np.array(header.costs)
+        return first_largest(-(probabilities @ costs), sizes=probabilities @ np.abs(costs))
     votes = probabilities * header.class_weights if header.class_weights else probabilities
     if header.cutoff is None or header.positive is None or votes.shape[1] == 1:
         return first_largest(votes, header.label_tolerance)

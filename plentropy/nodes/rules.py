@@ -66,7 +66,7 @@ class Allowed(NamedTuple):
 
 def _cut_in_words(cut: Threshold, dtype: pl.DataType) -> str:
     """An integer is at most 5.5 if it is at most 5."""
-    is_whole = dtype.is_integer() and abs(cut) < 2**127
+    is_whole = dtype.is_integer() and -(2**127) < cut < 2**127
     return threshold_in_words(math.floor(cut) if is_whole else cut, dtype)
 
 

@@ -29,7 +29,12 @@ from plentropy.nodes.rules import node_rules
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import parent_array
 from plentropy.predict.walk import end_positions
-from plentropy.revise.node_source import position_of_node, source_for
+from plentropy.revise.node_source import (
+    position_of_node,
+    require_known_labels,
+    source_for,
+    with_trained_classes,
+)
 
 _OPERANDS = pl.DataFrame(
     schema={"threshold": pl.Float64, "threshold_exact": pl.String, "categories": pl.List(pl.String)}
@@ -43,12 +48,13 @@ class Rematch:
     def __init__(self, table: NodeTable, data: Data, node_ids: Sequence[int]) -> None:
         positions = np.array([position_of_node(table, node) for node in node_ids], np.intp)
         source = source_for(table, data)
+        names = dict.fromkeys([*source.plan.inputs, *table.features])
+        frame = source.collect(source.frame.select(map(column, names)), "Comparing splits")
+        require_known_labels(table, frame, new_classes=True)
+        source = with_trained_classes(frame.lazy(), table.header, source.plan.options)
         self.table, plan = table, source.plan
-        frame = source.frame.select(
-            map(column, dict.fromkeys([*plan.inputs, *table.features]))
-        ).collect()
         read, _ = usable(
-            selection(frame.lazy(), plan, from_files=False).collect().with_row_index("row"), plan
+            selection(source.frame, plan, from_files=False).collect().with_row_index("row"), plan
         )
         self.dataset = dataset = in_memory(batch_of(read.drop("row"), plan), plan, ranks=True)
         self.problem = dataset.problem
@@ -100,7 +106,7 @@ class Rematch:
         return pl.concat([found, _OPERANDS], how="diagonal")
 
     def figures(self, stats: NodeStats) -> dict[str, pl.Series | Array]:
-        problem, classes = self.problem, self.problem.classes
+        problem, classes = self.problem, self.table.header.classes
         impurity = stats.cost / stats.weight * problem.target.cost_unit(problem.target_scale)
         if classes is None or not isinstance(target := problem.target, Classes):
             mean = problem.target.answers(stats)[:, 0] * problem.target_scale

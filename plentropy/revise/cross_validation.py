@@ -104,7 +104,8 @@ def _in_fixed_order(source: Source) -> pl.DataFrame:
 def _dealt(counts: Floats, fold: int, folds: int) -> Floats:
     """Deal the rows out in turn; a row that stands for several is dealt as many times."""
     ends = np.append(0.0, counts.cumsum())
-    return np.diff(ends // folds + (ends % folds - fold).clip(0, 1)).clip(0, counts)
+    dealt: Floats = np.diff(ends // folds + (ends % folds - fold).clip(0, 1))
+    return dealt.clip(0, counts)
 
 
 def _share_of(rows: Labelled, share: Floats) -> Labelled:

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from plentropy._core.arrays import Ints
-from plentropy._core.columns import column
 from plentropy.errors import DataError, OptionError, require_whole
 from plentropy.grow.algorithms.cart import PayingCart, Whole
 from plentropy.grow.build import grow, write_table
@@ -21,8 +20,13 @@ from plentropy.nodes.model import OF_SPLITS, header_columns
 from plentropy.nodes.monotone import keep_monotone
 from plentropy.nodes.pruning import risks_of, with_complexities
 from plentropy.nodes.schema import NodeTable
-from plentropy.predict.labelled import LabelledRows
-from plentropy.revise.node_source import path_shares, position_of_node, source_for
+from plentropy.revise.node_source import (
+    path_shares,
+    position_of_node,
+    require_known_labels,
+    source_for,
+    with_trained_classes,
+)
 from plentropy.revise.refit import refit
 
 _OF_TESTS = (
@@ -41,7 +45,7 @@ _OF_TESTS = (
 def regrow(
     table: NodeTable, data: Data, node: int, split: Mapping[str, Any] | None, max_leaves: int | None
 ) -> NodeTable:
-    """Every node outside the subtree stays as it is."""
+    """Every node outside the subtree keeps its test, and on the training rows its answer too."""
     position, links, header = position_of_node(table, node), Links.of(table.frame), table.header
     groups = len(header.options.get("over") or ())
     if links.depth[position] < groups:
@@ -50,15 +54,9 @@ def regrow(
         require_whole("max_leaves", max_leaves, 1)
     old = breadth_first(links.parent, links.is_split, np.array([position]))[0]
     group = (roots := links.inherited(np.arange(len(links)), groups)) == roots[position]
-    limits = _limits(
-        table,
-        int(links.depth[position]) - groups,
-        (group & ~links.is_split).sum() - (~links.is_split[old]).sum(),
-        max_leaves,
-        split,
-    )
-    for _ in LabelledRows(table, data, inherited=("weight", "count"), new_classes=False):
-        pass  # Labels are checked as in a refit.
+    other_leaves = int((group & ~links.is_split).sum() - (~links.is_split[old]).sum())
+    limits = _limits(table, int(links.depth[position]) - groups, other_leaves, max_leaves, split)
+    require_known_labels(table, data, new_classes=False)
     with encode(_node_source(table, data, position, limits)) as dataset:
         problem = dataset.problem
         if isinstance(algorithm := problem.algorithm, PayingCart):
@@ -74,14 +72,21 @@ def regrow(
         subtree = write_table(problem, *grow(dataset)).frame
 
     grafted, is_new = _grafted(table, links, old, subtree)
-    renewed = refit(grafted, data, weight=None, count=None).frame
-    if max_leaves is not None:
-        header = replace(header, options=header.options | {"max_leaves": max_leaves})
-    header = replace(header, summary=header.summary | {"notes": []})
-    nodes = pl.concat([renewed.filter(is_new), grafted.frame.filter(~is_new)]).sort("node_id")
-    return keep_monotone(
-        with_complexities(NodeTable(nodes.with_columns(header_columns(header, nodes.height))))
-    )
+    renewed, before = refit(grafted, data, weight=None, count=None), grafted.frame
+    if not np.allclose(
+        *(each["weight"].filter(~is_new) for each in (renewed.frame, before)), atol=0
+    ):
+        # Children must add up to their parents.
+        nodes, header = renewed.frame, renewed.header
+        notes = ["These are not the training rows, so every node's answer was renewed from them."]
+    else:
+        nodes = pl.concat([renewed.frame.filter(is_new), before.filter(~is_new)]).sort("node_id")
+        nodes = nodes.with_columns(before["gain"], renewed.frame["training_missing"])
+        notes = []
+    options = header.options | ({} if max_leaves is None else {"max_leaves": max_leaves})
+    header = replace(header, options=options, summary=header.summary | {"notes": notes})
+    nodes = nodes.with_columns(header_columns(header, nodes.height))
+    return keep_monotone(with_complexities(NodeTable(nodes)))
 
 
 def _limits(
@@ -110,7 +115,7 @@ def _limits(
 
 
 def _node_source(table: NodeTable, data: Data, position: int, changes: dict[str, Any]) -> Source:
-    """The node's rows, with all of the tree's own classes and class weights."""
+    """The rows that reach the node, with their shares as counts."""
     whole, header = source_for(table, data, **changes), table.header
     frame, options = whole.frame, whole.plan.options
     count = None
@@ -122,23 +127,9 @@ def _node_source(table: NodeTable, data: Data, position: int, changes: dict[str,
     if count is not None:
         name = "count" + "_" * max(map(len, whole.plan.schema))
         frame, options = frame.with_columns(count.alias(name)), replace(options, count=name)
-    if (classes := header.classes) is not None:
-        numbers = [str(number) for number in range(len(classes))]
-        label = (
-            column(header.target)
-            .cast(classes.dtype)
-            .replace_strict(classes, numbers, default=None, return_dtype=pl.Enum(numbers))
-        )
-        frame = frame.with_columns(label)
-        weights = header.class_weights and dict(zip(numbers, header.class_weights, strict=True))
-        options = replace(
-            options,
-            class_weight=weights or None,
-            positive=None if header.positive is None else str(header.positive),
-        )
     if frame.head(1).collect().is_empty():
         raise DataError(f"No row of the data reaches node {table.frame['node_id'][position]}.")
-    return Source.of(frame, header.target, options)
+    return with_trained_classes(frame, header, options)
 
 
 def _grafted(

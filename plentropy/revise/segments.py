@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
@@ -14,7 +15,7 @@ from plentropy.errors import ColumnError, OptionError, listing
 from plentropy.io.sources import Data
 from plentropy.measures.student import t_quantile
 from plentropy.nodes.rules import node_rules
-from plentropy.nodes.schema import NodeTable
+from plentropy.nodes.schema import Header, NodeTable
 from plentropy.nodes.shape import as_matrix, label_positions, positive_of
 from plentropy.predict.labelled import LabelledRows
 from plentropy.revise.visits import Visits
@@ -34,24 +35,17 @@ def segments(
 ) -> pl.DataFrame:
     nodes, header = table.frame, table.header
     shown, size = positive_of(header, positive), nodes.height
-    own = (
-        np.arange(size),
-        label_positions(table) if shown is None and header.classes is not None else shown,
-    )
+    # Each node with its class, or with the one column of a number.
+    has_own_class = shown is None and header.classes is not None
+    own = np.arange(size), label_positions(table) if has_own_class else np.full(size, shown or 0)
     mass, rows = nodes["weight"].to_numpy(), nodes["rows"].to_numpy()
     if header.classes is None:
-        expected, totals = (
-            nodes["prediction"].to_numpy(),
-            (nodes["mean"].fill_null(nodes["prediction"]).to_numpy() * mass)[:, None],
-        )
-        own, variance = (own[0], 0), nodes["impurity"].to_numpy()
+        expected, variance = nodes["prediction"].to_numpy(), nodes["impurity"].to_numpy()
+        totals = (nodes["mean"].fill_null(nodes["prediction"]).to_numpy() * mass)[:, None]
     else:
-        expected, totals, variance = (
-            as_matrix(nodes["probabilities"])[own],
-            as_matrix(nodes["class_totals"]),
-            np.zeros(size),
-        )
-    trained = _Figures(table, rows, mass, totals[own] / mass, rows, variance, expected)
+        expected, variance = as_matrix(nodes["probabilities"])[own], np.zeros(size)
+        totals = as_matrix(nodes["class_totals"])
+    trained = _Figures(header, rows, mass, totals[own] / mass, rows, variance, expected)
     is_leaf, groups = nodes["is_leaf"].to_numpy(), None
 
     if data is None:
@@ -71,20 +65,12 @@ def segments(
         answers = visits.target.answers(stats).reshape(copies, size, -1) * target_scale
         weights = stats.weight.reshape(copies, size) / weight_scale
         whole = weights.sum(axis=1, keepdims=True)
-        overall = np.einsum("gn,gnk->gk", weights / whole, answers)[
-            :, np.broadcast_to(own[1], size)
-        ]
+        overall = np.einsum("gn,gnk->gk", weights / whole, answers)[:, own[1]]
         effective = stats.rows if header.is_poisson else stats.weight * stats.evidence
         spread = stats.cost / stats.weight * target_scale**2
-        shaped = [each.reshape(copies, size) for each in (stats.rows, effective, spread)]
-        seen = _Figures(
-            table,
-            shaped[0],
-            weights,
-            np.where(weights > 0, answers[:, own[0], own[1]], np.nan),
-            *shaped[1:],
-            expected,
-        )
+        rows, effective, spread = (e.reshape(copies, size) for e in (stats.rows, effective, spread))
+        observed = np.where(weights > 0, answers[:, own[0], own[1]], np.nan)
+        seen = _Figures(header, rows, weights, observed, effective, spread, expected)
         listed = is_leaf | (weights > 0)
 
     lower, upper = seen.interval()
@@ -131,21 +117,18 @@ def segments(
     )
 
 
+@dataclass
 class _Figures:
     """Of the rows in each node: their mean, and how far it can be trusted."""
 
-    def __init__(
-        self,
-        table: NodeTable,
-        rows: Floats,
-        weight: Floats,
-        observed: Floats,
-        effective: Floats,
-        variance: Floats,
-        expected: Floats,
-    ) -> None:
-        self.header, self.rows, self.weight, self.observed = table.header, rows, weight, observed
-        self.effective, self.variance, self.expected = effective, variance, expected
+    header: Header
+    rows: Floats
+    weight: Floats
+    observed: Floats
+    effective: Floats
+    """The independent rows that the weights are worth."""
+    variance: Floats
+    expected: Floats
 
     def interval(self) -> tuple[Floats, Floats]:
         """Student's for a mean; the score interval for a share (Wilson's) or a rate."""
@@ -153,24 +136,21 @@ class _Figures:
         if self.header.classes is None and not self.header.is_poisson:
             reach = t_quantile(level, n - 1) * np.sqrt(self.variance / (n - 1))
             return mean - reach, mean + reach
-        z, n = NormalDist().inv_cdf(level), self.weight if self.header.is_poisson else n
-        pull = z * z / n
-        reach = np.sqrt(
-            pull * (mean if self.header.is_poisson else mean * (1 - mean)) + pull * pull / 4
-        )
-        scale = 1.0 if self.header.is_poisson else 1 + pull
-        upper = (mean + pull / 2 + reach) / scale
-        return np.maximum(
-            0.0, (mean + pull / 2 - reach) / scale
-        ), upper if self.header.is_poisson else np.minimum(1.0, upper)
+        z = NormalDist().inv_cdf(level)
+        if self.header.is_poisson:
+            pull = z * z / self.weight
+            variance, scale, most = mean, np.ones(1), np.inf
+        else:
+            pull = z * z / n
+            variance, scale, most = mean * (1 - mean), 1 + pull, 1.0
+        middle, reach = mean + pull / 2, np.sqrt(pull * variance + pull * pull / 4)
+        return np.maximum(0.0, (middle - reach) / scale), np.minimum(most, (middle + reach) / scale)
 
     def squared_error(self, trained: _Figures) -> Floats:
         """Of the mean. A share's is taken between promise and outcome, so that 0 and 1 have one."""
         middle = (self.expected + self.observed) / 2
         if self.header.is_poisson:
             return middle / self.weight
-        return (
-            np.fmax(self.variance, trained.variance)
-            if self.header.classes is None
-            else middle * (1 - middle)
-        ) / self.effective
+        if self.header.classes is None:
+            return np.fmax(self.variance, trained.variance) / self.effective
+        return middle * (1 - middle) / self.effective

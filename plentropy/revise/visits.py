@@ -93,9 +93,8 @@ class Visits:
                 y = np.minimum(y, self.target.layers - 1)
             elif self.target.labelled:
                 # A class that the tree never saw costs the same under every subtree.
-                row, node, share = (
-                    each[y[row] < self.target.layers] for each in (row, node, share)
-                )
+                known = y[row] < self.target.layers
+                row, node, share = row[known], node[known], share[known]
             sample = Sample(
                 y if self.target.labelled else y / self.scales[1],
                 batch.rows,

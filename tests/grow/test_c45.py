@@ -1,21 +1,21 @@
-import numpy as np
+"""C4.5's pruning, against the answers that j48_answers.py stored."""
+
+import json
+
 import polars as pl
 import pytest
 
 import plentropy as pe
+from tests.grow.j48_answers import STORED, table_of
 from tests.grow.oracle import random_table
 
 
-# The non-empty leaves of Weka 3.6's J48 on the same rows. These trees need several raisings.
-@pytest.mark.parametrize(
-    ("seed", "rows", "classes", "missing", "leaves"),
-    [(1, 400, 3, 0, 61), (2, 3_000, 7, 0, 764), (10, 3_000, 3, 0.1, 125), (17, 400, 7, 0.3, 64)],
-)
-def test_pruned_size_is_j48s(seed, rows, classes, missing, leaves):
-    table = random_table(seed, rows=rows, classes=classes, missing=missing).drop("w", "n")
-    wide = np.random.default_rng(seed).integers(0, 25, rows).astype(str)
-    table = table.with_columns(pl.col("f").round(3), h=wide)
-    assert pe.fit(table, "y", algorithm="c45").nodes["is_leaf"].sum() == leaves
+@pytest.mark.parametrize("j48", json.loads(STORED.read_text()))
+def test_pruned_size_and_accuracy_are_j48s(j48):
+    table = table_of(**j48["table"])
+    tree = pe.fit(table, "y", algorithm="c45")
+    assert tree.nodes["is_leaf"].sum() == j48["leaves"]
+    assert table.select((tree.predict() == pl.col("y")).sum()).item() == j48["right"]
 
 
 def test_lower_confidence_prunes_more():

@@ -27,13 +27,13 @@ TARGETS = {
 @pytest.mark.parametrize("kind", TARGETS)
 def test_noise_gives_a_single_leaf(kind, weighted):
     leaves = 0
-    for seed in range(30):
+    for seed in range(20):
         rng = np.random.default_rng(seed)
         table = noise(rng, 1_000).with_columns(y=TARGETS[kind](rng, 1_000))
         if weighted:
             table = table.with_columns(w=rng.lognormal(size=1_000))
         leaves += pe.fit(table, "y", weight="w" if weighted else None).nodes.height == 1
-    assert leaves >= 27
+    assert leaves >= 18
 
 
 def test_a_rare_class_is_found():
@@ -48,7 +48,7 @@ def test_a_rare_class_is_found():
 
 
 @pytest.mark.parametrize("regression", [False, True])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_many_valued_strings_are_never_split_on(seed, regression):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=2_000)

@@ -9,6 +9,7 @@ import pytest
 
 import plentropy as pe
 from plentropy.errors import ColumnError, DataError, LimitError, OptionError
+from plentropy.grow.growing_tree import GrowingTree
 from tests.grow.oracle import assert_same_tree, random_table
 
 FEATURES = list("ficzb")
@@ -62,23 +63,6 @@ def test_class_weights_split_as_row_weights_do():
     assert by_class.nodes["condition"].equals(by_row.nodes["condition"])
 
 
-@pytest.mark.parametrize("prune", ["none", "auto"])
-@pytest.mark.parametrize("classes", [2, 0])
-def test_monotone_answers_never_turn_back(classes, prune):
-    table = random_table(6, rows=1_500, classes=classes, missing=0.05)
-    tree = fit(table, monotone={"f": 1}, prune=prune, max_depth=8)
-    assert "f" in tree.features
-    grid = (
-        table.head(150)
-        .drop("f")
-        .with_row_index()
-        .join(pl.select(f=pl.linear_space(-3, 3, 60)), how="cross")
-    )
-    answer = tree.predict_proba("k1") if classes else tree.predict()
-    assert grid.sort("f").select(answer.diff().over("index").min()).item() >= 0
-    assert "f" not in fit(table, monotone={"f": -1}, max_depth=1, prune=prune).features
-
-
 @pytest.mark.parametrize(
     "options", [{"prune": "none"}, {"algorithm": "id3"}, {"prune": "none", "max_leaves": 3}]
 )
@@ -108,17 +92,32 @@ def test_every_kind_of_source_gives_one_tree(tmp_path):
         assert_same_tree(fit(source, prune="none"), fit(table, prune="none"))
 
 
-@pytest.mark.parametrize("algorithm", ["cart", "id3", "c45"])
-def test_split_query_chooses_the_root(algorithm):
-    table = random_table(10, rows=300, classes=3, missing=0.1)
-    options = {"algorithm": algorithm, "features": FEATURES, "weight": "w", "count": "n"}
-    query = pe.split_query(table.lazy(), "y", **options)
-    assert "AGGREGATE" in query.explain(engine="in-memory")
-    best, nodes = query.collect().row(0, named=True), pe.fit(table, "y", **options).nodes
-    assert best["chosen"]
-    assert (best["feature"], best["gain"], best["threshold"]) == pytest.approx(
-        (nodes["split_feature"][0], nodes["gain"][0], nodes["threshold"][1])
-    )
+@pytest.mark.parametrize(("classes", "algorithm"), KINDS[:3])
+def test_max_leaves_is_nearly_the_best_subtree_of_the_whole_tree(classes, algorithm):
+    table = random_table(11, rows=1_500, classes=classes)
+    options = {"algorithm": algorithm, "prune": "none", "max_depth": None}
+    whole = fit(table, **options)
+
+    def loss(tree):
+        return tree.nodes.filter("is_leaf").select(pl.col("weight").dot("impurity")).item()
+
+    for most in 2, 7, 20:
+        tree = fit(table, max_leaves=most, **options)
+        assert most - 1 <= tree.nodes["is_leaf"].sum() <= most
+        assert 1 - 1e-9 <= loss(tree) / loss(whole.prune(max_leaves=most, risk="impurity")) < 1.005
+
+
+def test_max_leaves_does_not_grow_the_whole_tree(monkeypatch):
+    grown, add = [], GrowingTree.add_children
+
+    def noted(tree, parent, *rest):
+        grown.extend(parent)
+        return add(tree, parent, *rest)
+
+    table = random_table(11, rows=5_000, classes=0)
+    monkeypatch.setattr(GrowingTree, "add_children", noted)
+    assert fit(table, max_leaves=8, prune="none", max_depth=None).nodes.height == 15
+    assert 14 <= len(grown) < 400
 
 
 SMALL = pl.DataFrame(

@@ -61,10 +61,8 @@ def savings(
     )
     if target.labelled:
         # The more rows there are, the longer the runs of one class that chance puts side by side.
-        saved *= (
-            np.minimum.reduceat(own.rows, bounds[:-1])
-            >= np.floor(np.log10(table_rows[bounds[:-1]]) + NOISE) - NOISE
-        )
+        longest_run = np.floor(np.log10(table_rows[bounds[:-1]]) + NOISE)
+        saved *= np.minimum.reduceat(own.rows, bounds[:-1]) >= longest_run - NOISE
     return nodes, saved
 
 
@@ -105,16 +103,15 @@ class PatientCart(Algorithm):
         nodes, saved = savings(
             self.target, tree.stats, parent, children, self.table_rows(tree, parent)
         )
-        places.saving[nodes], places.paid[nodes] = (
-            saved,
-            saved - discounted(self.full_price(tree, nodes)) > NOISE,
-        )
+        places.saving[nodes] = saved
+        places.paid[nodes] = saved - discounted(self.full_price(tree, nodes)) > NOISE
         gain = np.where(places.paid[parent], tree.splits.gain[parent], -np.inf)
         places.recent[0, children] = np.where(places.fixed[parent], np.inf, gain)
         places.recent[1:, children] = places.recent[:-1, parent]
 
     def may_split(self, tree: GrowingTree, nodes: Ints) -> Flags:
-        return super().may_split(tree, nodes) & (tree.places.recent[:, nodes].max(axis=0) > -np.inf)
+        has_paid_lately: Flags = tree.places.recent[:, nodes].max(axis=0) > -np.inf
+        return super().may_split(tree, nodes) & has_paid_lately
 
 
 class PayingCart(PatientCart):
@@ -144,15 +141,11 @@ class PayingCart(PatientCart):
     def floor(self, tree: GrowingTree) -> Floats:
         """For each node, the gain that matters in its subtree as that now stands."""
         subtree = tree.places.subtree
-        cost, explained = (
-            tree.stats.cost[subtree],
-            np.bincount(subtree, tree.splits.gain * tree.places.paid)[subtree],
-        )
+        cost = tree.stats.cost[subtree]
+        explained = np.bincount(subtree, tree.splits.gain * tree.places.paid)[subtree]
         if self.whole:
-            cost, explained = (
-                np.maximum(cost, self.whole.cost),
-                np.maximum(explained, self.whole.explained),
-            )
+            cost = np.maximum(cost, self.whole.cost)
+            explained = np.maximum(explained, self.whole.explained)
         floor: Floats = self.importance * np.minimum(explained, cost - explained) * (1 + TIE)
         return floor
 
@@ -160,28 +153,23 @@ class PayingCart(PatientCart):
         """A subtree cannot gain more than its root costs."""
         if not self.importance:
             return super().is_due(tree, nodes)
-        return (
-            np.minimum(tree.places.recent[:, nodes].max(axis=0), tree.stats.cost[nodes])
-            > self.floor(tree)[nodes]
-        )
+        reach = np.minimum(tree.places.recent[:, nodes].max(axis=0), tree.stats.cost[nodes])
+        is_due: Flags = reach > self.floor(tree)[nodes]
+        return is_due
 
     def prune(self, tree: GrowingTree, links: Links, rows: Rows) -> tuple[GrowingTree, Links]:
         places, everywhere = tree.places, slice(None)
         price = self.full_price(tree, everywhere)
         has_margin = (self.table_rows(tree, everywhere) >= FEW_ROWS) & (self.whole is None)
-        is_sound = (
-            links.profits(places.saving - price) - MARGIN * has_margin > NOISE
-        ) | places.fixed
+        margin = MARGIN * has_margin
+        is_sound = (links.profits(places.saving - price) - margin > NOISE) | places.fixed
         use = places.subtree * len(rows.problem.missing) + tree.splits.feature
         is_proven = np.isin(use, use[links.is_split & (places.saving - price > NOISE)])
-        pays = is_sound[places.subtree] & (
-            links.profits(places.saving - np.where(is_proven, discounted(price), price)) > NOISE
-        )
-        matters = (
-            links.profits(np.where(pays, tree.splits.gain - self.floor(tree), -np.inf)) > 0
-            if self.importance
-            else pays
-        )
+        price = np.where(is_proven, discounted(price), price)
+        pays = matters = is_sound[places.subtree] & (links.profits(places.saving - price) > NOISE)
+        if self.importance:
+            excess = np.where(pays, tree.splits.gain - self.floor(tree), -np.inf)
+            matters = links.profits(excess) > 0
         kept, kept_links = tree.keeping(pays & matters)
         if (pays & ~matters & ~places.fixed)[kept.places.number].any():
             kept.notes.append(

@@ -72,7 +72,8 @@ def _physical_cut(name: str, given: Any, dtype: pl.DataType) -> float | int:
         exact = Fraction(Decimal(str(given)))
         if dtype.is_float():
             return float(pl.Series([float(exact)]).cast(dtype).item())
-        return math.floor(exact * 10 ** (dtype.scale if isinstance(dtype, pl.Decimal) else 0))
+        scale = dtype.scale if isinstance(dtype, pl.Decimal) else 0
+        return math.floor(exact * Fraction(10) ** scale)
     except (ValueError, TypeError, ArithmeticError, pl.exceptions.PolarsError) as error:
         raise OptionError(
             f"{name!r} is {dtype}, so its forced split takes one such value, the largest that goes "

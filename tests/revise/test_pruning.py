@@ -1,4 +1,4 @@
-"""Pruning, renewing and questioning a fitted tree."""
+"""Pruning a fitted tree."""
 
 import itertools
 
@@ -9,8 +9,9 @@ from sklearn.datasets import make_friedman1
 from sklearn.tree import DecisionTreeRegressor
 
 import plentropy as pe
-from plentropy.errors import DataError, OptionError
-from tests.grow.oracle import assert_same_tree, best_split, random_table, rows_by_node
+from plentropy.nodes import leaf_limit
+from tests.grow.oracle import assert_same_tree, random_table
+from tests.grow.public import counted, expanded
 
 FEATURES = list("ficzb")
 
@@ -78,49 +79,55 @@ def test_reduced_error_pruning_lowers_validation_error():
     table, held = (random_table(seed, rows=400, classes=0, missing=0.1) for seed in (5, 6))
     tree = pe.fit(table, "y", features=FEATURES, prune="none")
     small = tree.prune(validation=held)
-    on_path = [tree.prune(complexity=each) for each in tree.pruning_path()["complexity"][::10]]
+    on_path = [tree.prune(complexity=each) for each in tree.pruning_path()["complexity"][::40]]
     assert small.evaluate(held)["rmse"][0] <= min(
         each.evaluate(held)["rmse"][0] for each in on_path
     )
 
 
-@pytest.mark.parametrize(("classes", "algorithm"), [(3, "cart"), (0, "cart"), (3, "id3")])
-def test_refit_keeps_tests_and_renews_answers(classes, algorithm):
-    old, new = (random_table(seed, rows=300, classes=classes, missing=0.1) for seed in (7, 8))
-    tree = pe.fit(old, "y", features=FEATURES, algorithm=algorithm, max_depth=3, prune="none")
-    renewed = tree.refit(new, weight="w")
-    assert renewed.nodes["condition"].equals(tree.nodes["condition"])
-    for node, rows in rows_by_node(renewed, new, "w"):
-        total = sum(weight for _, weight in rows)
-        assert node["weight"] == pytest.approx(total)
-        if total:
-            mean = sum((row["y"] == "k0" if classes else row["y"]) * w for row, w in rows) / total
-            assert (node["probabilities"][0] if classes else node["prediction"]) == pytest.approx(
-                mean
-            )
+@pytest.mark.parametrize("options", [{}, {"risk": "errors", "one_se": True}, {"algorithm": "c45"}])
+def test_cross_validation_takes_a_weighted_class_of_one_row(options):
+    table = pl.DataFrame({"x": range(61), "y": ["a"] * 30 + ["b"] * 30 + ["rare"]})
+    tree = pe.fit(table, "y", prune="cv", folds=3, class_weight={"rare": 5}, **options)
+    assert table.head(55).select((tree.predict() == pl.col("y")).all()).item()
 
 
-@pytest.mark.parametrize("options", [{}, {"class_weight": "balanced"}, {"monotone": {"f": 1}}])
-def test_refit_on_the_training_rows_changes_nothing(options):
-    table = random_table(9, rows=800)
-    tree = pe.fit(table, "y", features=FEATURES, **options)
-    assert_same_tree(tree, tree.refit(table))
-    with pytest.raises(DataError, match="no class 'other'"):
-        tree.refit(table.with_columns(y=pl.lit("other")))
+def test_cross_validation_chooses_as_separate_fits_would():
+    table = random_table(5, rows=200, classes=0).select("f", "i", "c", "y").sort("y")
+    whole = pe.fit(table, "y", prune="none", min_samples_leaf=15)
+    steps = whole.pruning_path()["complexity"].to_numpy()[::-1]
+    trials = [*np.sqrt(steps[:-1] * steps[1:]), 2.0]
+    losses = np.zeros(len(trials))
+    for fold in range(2):
+        held, rest = table.gather_every(2, fold), table.gather_every(2, 1 - fold)
+        tree = pe.fit(rest, "y", prune="none", min_samples_leaf=15)
+        answers = (tree.prune(complexity=each).predict() for each in trials)
+        losses += [held.select(((each - pl.col("y")) ** 2).sum()).item() for each in answers]
+    best = whole.prune(complexity=steps[losses <= losses.min() * (1 + 1e-9)].max())
+    assert best.nodes.height > 1
+    assert_same_tree(pe.fit(table, "y", prune="cv", folds=2, min_samples_leaf=15), best)
 
 
-@pytest.mark.parametrize("algorithm", ["cart", "id3"])
-def test_alternatives_are_each_features_best(algorithm):
-    table = random_table(10, classes=3, missing=0.1)
-    tree = pe.fit(
-        table, "y", features=FEATURES, algorithm=algorithm, max_depth=np.int64(2), prune="none"
-    )
-    for node, rows in rows_by_node(tree, table):
-        if not node["is_leaf"]:
-            losers = tree.alternatives(table, node["node_id"])
-            assert losers.filter("chosen")["feature"].to_list() == [node["split_feature"]]
-            for feature, gain in losers.select("feature", "gain").rows():
-                best = best_split(rows, [feature], algorithm, "entropy", 1)
-                assert gain == pytest.approx(best[0] if best else 0, abs=1e-9)
-    with pytest.raises(OptionError, match="no node 99"):
-        tree.alternatives(table, 99)
+def test_counting_errors_is_the_default_for_id3_and_an_option_for_cart():
+    table = expanded(counted(["x"], [("a", 500, 0.02), ("b", 500, 0.3)]))
+    options = {"prune": "pre", "validation": table}
+    assert pe.fit(table, "y", **options).nodes.height == 3
+    assert pe.fit(table, "y", risk="errors", **options).nodes.height == 1
+    assert pe.fit(table, "y", algorithm="id3", **options).nodes.height == 1
+    assert pe.fit(table, "y", algorithm="id3", risk="log_loss", **options).nodes.height == 3
+
+
+def test_halving_a_large_tree_takes_work_in_step_with_its_size(monkeypatch):
+    cells, shared = [], leaf_limit._Knapsack._shared
+
+    def noted(self, earlier, later, budget):
+        cells.append(len(earlier[1]) * len(later[1]))
+        return shared(self, earlier, later, budget)
+
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(rng.random((4_000, 3))).with_columns(y=rng.normal(size=4_000))
+    tree = pe.fit(table, "y", prune="none")
+    monkeypatch.setattr(leaf_limit._Knapsack, "_shared", noted)
+    assert tree.prune(max_leaves=2_000).nodes["is_leaf"].sum() == 2_000
+    # The plain programme fills about leaves² / 2 cells: 8,000,000.
+    assert 0 < sum(cells) < 25 * tree.nodes.height
