@@ -63,7 +63,7 @@ class Rematch:
         )
         self.positions, count = positions[entries.addresses], len(entries.addresses)
         entries.addresses = nodes = np.arange(count)
-        dataset.part.entries = entries
+        at_root, dataset.part.entries = dataset.fork(), entries
         self.problem.whole_rows &= entries.shares is None
         rows = EncodedRows(dataset.fork())
         self.tree = GrowingTree.of_roots(rows.describe(nodes))
@@ -72,6 +72,10 @@ class Rematch:
             rows.offers(self.tree, nodes, contest)
         )
         take_members(self.offers)
+        if self.problem.algorithm.scans and len(self.offers):
+            offered = GrowingTree.of_roots(self.tree.stats[self.offers.slot])
+            offered.splits = self.offers
+            EncodedRows(at_root).lower_thresholds(offered, np.arange(len(self.offers)))
 
     def ranking(self) -> pl.DataFrame:
         """`RANKING` after the node's id, and then "node" and "position"."""

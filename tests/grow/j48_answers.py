@@ -45,11 +45,14 @@ def answer_of_j48(table):
     jar = os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar")
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "rows.arff")).write_text(as_arff(table))
-        command = ["java", "-cp", jar, "weka.classifiers.trees.J48", "-no-cv", "-t", path]
-        text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    sizes = re.findall(r": k\d+ \(([\d.]+)", text)
-    right = re.search(r"Correctly Classified Instances +(\d+)", text)[1]
-    return {"leaves": sum(float(size) > 0 for size in sizes), "right": int(right)}
+        j48 = ["java", "-cp", jar, "weka.classifiers.trees.J48", "-t", path]
+        tree, labels = (
+            subprocess.run([*j48, *options], capture_output=True, text=True, check=True).stdout
+            for options in (["-no-cv"], ["-T", path, "-p", "0"])
+        )
+    sizes = re.findall(r": k\d+ \(([\d.]+)", tree)
+    right = len(re.findall(r"\d:(k\d+) +\d+:\1 ", labels))
+    return {"leaves": sum(float(size) > 0 for size in sizes), "right": right}
 
 
 if __name__ == "__main__":

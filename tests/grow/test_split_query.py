@@ -24,7 +24,11 @@ CASES = [
 
 def table_for(classes, options):
     table = random_table(10, rows=300, classes=classes, missing=0.1)
-    return table.with_columns((pl.col("y").clip(0) * pl.col("w")).round()) if options is COUNTS else table
+    return (
+        table.with_columns((pl.col("y").clip(0) * pl.col("w")).round())
+        if options is COUNTS
+        else table
+    )
 
 
 def python_in(query):

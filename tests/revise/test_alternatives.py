@@ -74,3 +74,10 @@ def test_the_rows_may_lack_a_class_that_an_option_names():
     plain = pe.fit(others, "y", features=FEATURES).alternatives(others)
     assert tree.alternatives(others)["gain"].to_list() == pytest.approx(plain["gain"].to_list())
     assert tree.steps(others, 0)["node_counts"][0]["k2"] == 0
+
+
+def test_c45_shows_the_cuts_that_it_made():
+    table = random_table(1, rows=300).select("f", "z", "y")
+    tree = pe.fit(table, "y", algorithm="c45", prune="none")
+    made = tree.steps(table).filter("chosen")["branch"].to_list()
+    assert len(made) > 4 and made == tree.nodes["condition"][1:].to_list()
