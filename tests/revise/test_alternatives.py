@@ -77,7 +77,7 @@ def test_the_rows_may_lack_a_class_that_an_option_names():
 
 
 def test_c45_shows_the_cuts_that_it_made():
-    table = random_table(1, rows=300).select("f", "z", "y")
-    tree = pe.fit(table, "y", algorithm="c45", prune="none")
+    table = random_table(1, rows=1_000).select("f", "i", "z", "y")
+    tree = pe.fit(table, "y", algorithm="c45", prune="none", max_depth=3)
     made = tree.steps(table).filter("chosen")["branch"].to_list()
     assert len(made) > 4 and made == tree.nodes["condition"][1:].to_list()
