@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-EXTRAS = {"scikit-learn", "scipy", "pandas", "dask", "distributed", "altair", "sqlglot"}
+EXTRAS = {"scikit-learn", "scipy", "pandas", "dask", "distributed", "altair", "fastexcel"}
 
 
 def test_a_wheel_fits_scores_and_queries_from_another_folder(tmp_path):
