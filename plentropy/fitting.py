@@ -86,7 +86,7 @@ def split_query(data: Data, target: str, options: SplitOptions) -> pl.LazyFrame:
     """The lazy query that chooses one node's split: each feature's best test, best first.
 
     It groups the rows by value and target, once per feature, and scores the cumulative sums. There
-    is no Python in its plan. `score` is what the features compete on, and `chosen` marks the winner.
+    is no Python in its plan. The features compete on `score`, and `chosen` marks the winner.
 
     Parameters
     ----------

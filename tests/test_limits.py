@@ -8,7 +8,8 @@ from sklearn.metrics import mutual_info_score
 
 import plentropy as pe
 from plentropy._core import limits
-from plentropy.grow import loop, survey
+from plentropy.grow import loop
+from plentropy.grow.dataset import survey
 
 
 def alternating(rows):
@@ -25,7 +26,7 @@ def test_a_tree_2000_deep_is_saved_scored_and_shown(tmp_path):
     in_sql = duckdb.connect().register("t", table).sql(tree.to_sql("t")).pl()
     assert in_sql["prediction"].to_list() == in_sql["y"].to_list()
     assert tree.rules().height == 2_001
-    assert "x <= 0.5" in tree.to_text()
+    assert "x <= 0" in tree.to_text()
 
 
 def test_1000_classes_by_a_column_of_many_categories():

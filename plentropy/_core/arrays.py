@@ -126,7 +126,7 @@ def numbered(keys: Ints, size: int) -> tuple[Ints, Ints]:
 
 
 class Record:
-    """Base of the dataclasses that are tables: each field is an array with an item per last index."""
+    """Base of the dataclasses that are tables: each field has an item along its last axis."""
 
     def __len__(self) -> int:
         return int(next(iter(vars(self).values())).shape[-1])

@@ -12,11 +12,12 @@ from plentropy.errors import DataError, listing
 from plentropy.grow.dataset.bins import floats_of
 from plentropy.grow.dataset.problem import Problem
 from plentropy.grow.splits import Splits
-from plentropy.grow.thresholds import threshold_columns, values_of
+from plentropy.grow.thresholds import EXACT_HALVES, threshold, threshold_columns, values_of
 from plentropy.nodes.schema import ABOVE, AMONG, AT_MOST, EQUALS, KNOWN, MISSING
 
 _OPERATORS = pl.Series([AT_MOST, ABOVE, MISSING, KNOWN, EQUALS, AMONG, None])
 _MISSING, _EQUALS, _NONE = 2, 4, 6
+_WIDE = (pl.Decimal, pl.Int128, pl.UInt64, pl.UInt128)
 
 
 def tests(
@@ -160,6 +161,22 @@ def _thresholds(
 ) -> dict[str, pl.Series]:
     plan, used = problem.plan, np.unique(feature[is_cut]).tolist()
     dtypes = {at: plan.tested_dtype(at) for at in used}
+    shortest, doubles = problem.algorithm.rounds_thresholds, np.full(len(feature), np.nan)
+    for dtype in set(dtypes.values()):
+        alike = [at for at in used if dtypes[at] == dtype]
+        own = np.flatnonzero(is_cut & np.isin(feature, alike))
+        sides = np.array([splits.lower[own], splits.upper[own]])
+        if dtype.is_float():
+            lower, upper = floats_of(sides)
+        elif dtype in _WIDE or np.abs(sides.astype(float)).max() >= EXACT_HALVES:
+            break
+        else:
+            lower, upper = sides
+        doubles[own] = threshold(lower, upper, dtype, shortest)
+    else:
+        if not is_imposed.any():
+            return {"threshold": pl.Series(doubles, nan_to_null=True)}
+    # The rest need more than 64 bits, or a numeral beside the double.
     values = {"feature_dtype": pl.Series(texts).scatter(np.flatnonzero(~is_cut), None)}
     for side, keys in ("lower", splits.lower), ("upper", splits.upper):
         real, whole = floats_of(keys), pl.Series(keys).cast(pl.Int128)
@@ -177,8 +194,4 @@ def _thresholds(
                 )
         values |= {f"{side} real": pl.Series(real), f"{side} whole": whole}
     by_text = {dtype_to_text(dtype): dtype for dtype in dtypes.values()}
-    return (
-        pl.DataFrame(values)
-        .select_seq(threshold_columns(by_text, shortest=problem.algorithm.rounds_thresholds))
-        .to_dict()
-    )
+    return pl.DataFrame(values).select_seq(threshold_columns(by_text, shortest=shortest)).to_dict()

@@ -123,7 +123,7 @@ class EncodedRows(Rows):
             * problem.target.layers
             < tuning.block_values / 16
         )
-        return bins * (large | few)
+        return np.where(large | few, bins, 0)
 
     def _search_sparsely(
         self, contest: Contest, slots: Ints, addresses: Ints, features: Ints

@@ -106,7 +106,7 @@ class GrowingTree:
         return self.extend(places, stats, Splits.of(len(parent)))
 
     def detached(self, nodes: Ints) -> GrowingTree:
-        """Some leaves as the roots of a forest, to be grown elsewhere, and then their subtrees' roots."""
+        """A forest to grow elsewhere. Its roots are some leaves, then their subtrees' roots."""
         subtrees, own = np.unique(self.places.subtree[nodes], return_inverse=True)
         every = np.append(nodes, subtrees)
         places = self.places[every]

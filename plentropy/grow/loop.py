@@ -54,8 +54,8 @@ def start(rows: Rows) -> tuple[GrowingTree, Ints]:
         )
     if len(children) == len(leaves):
         raise DataError(
-            f"The forced split on {plan.features[plan.imposed.position]!r} leaves all the rows on one "
-            "side. Choose a cut that parts them, within min_samples_leaf and monotone."
+            f"The forced split on {plan.features[plan.imposed.position]!r} leaves all the rows "
+            "on one side. Choose a cut that parts them, within min_samples_leaf and monotone."
         )
     rows.problem.algorithm.record(tree, children[children > leaves.max()])
     return tree, children

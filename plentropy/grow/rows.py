@@ -33,7 +33,7 @@ class Rows(ABC):
 
     @abstractmethod
     def search(self, tree: GrowingTree, nodes: Ints, only: int | None = None) -> Offers:
-        """The winning split of each node that has one. `only` names the one feature that may win."""
+        """The winning split of each node that has one. `only` is the one feature that may win."""
 
     @abstractmethod
     def route(self, tree: GrowingTree, nodes: Ints, kept: Ints, *, multiway: bool) -> Ints:
@@ -54,8 +54,8 @@ class Rows(ABC):
     def ranked(self) -> Dataset:
         """All the rows at the root of a ranked dataset."""
 
-    def lower_thresholds(self, tree: GrowingTree, nodes: Ints) -> None:
-        """Move each cut down to a value of the training set, as C4.5 does."""
+    def lower_thresholds(self, tree: GrowingTree, nodes: Ints) -> None:  # noqa: B027
+        """Move each cut down to a value of the training set, as C4.5 does, unless it is one."""
 
     def sets_aside(self, tree: GrowingTree, nodes: Ints, levels_left: Array) -> Flags:
         """Which nodes are better grown apart, by `finish`."""

@@ -1,9 +1,12 @@
 """Where a threshold lies between a node's two neighbouring values.
 
 Values come in two kinds: `real`, as Float64, and `whole`, the stored integers of every other type.
+The rules serve NumPy arrays and the expressions of `split_query` alike.
 """
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 import polars as pl
@@ -11,9 +14,13 @@ import polars as pl
 from plentropy._core.arrays import Ints
 from plentropy.grow.dataset.bins import floats_of, keys_of
 from plentropy.grow.dataset.problem import Problem
+from plentropy.measures.formulas import Values, either, log2
 from plentropy.nodes.conditions import NANOSECONDS
 
-ROUND_SECONDS = (86_400, 3_600, 60, 1)
+ROUND_SECONDS = (1, 60, 3_600, 86_400)
+EXACT_HALVES = 2**51
+"""Below this, a double holds any whole number or half of one."""
+_POWERS = np.array([float(10**exponent) for exponent in range(301)])
 
 
 def kind_of(dtype: pl.DataType) -> str:
@@ -50,10 +57,10 @@ def keys_for(problem: Problem, position: int, values: pl.Series) -> Ints:
     return (values - values_of(problem, position, np.zeros(1, np.intp))).cast(pl.Int64).to_numpy()
 
 
-def midpoint(lower: pl.Expr, upper: pl.Expr, kind: str) -> pl.Expr:
+def midpoint(lower: Values, upper: Values, kind: str) -> Values:
     if kind == "whole":
         return lower + (upper - lower) // 2
-    return pl.when((middle := (lower + upper) / 2) < upper).then(middle).otherwise(lower)
+    return either((middle := (lower + upper) / 2) < upper, middle, lower)
 
 
 def lowered_keys(problem: Problem, position: int, lower: Ints, upper: Ints, keys: Ints) -> Ints:
@@ -66,81 +73,104 @@ def lowered_keys(problem: Problem, position: int, lower: Ints, upper: Ints, keys
 
 
 def threshold_columns(dtypes: dict[str, pl.DataType], *, shortest: bool) -> list[pl.Expr]:
-    """`threshold` and `threshold_exact`, from `feature_dtype` and "lower real", "upper whole", etc.
-
-    The threshold is the midpoint, or the number with the fewest digits that parts the same rows.
-    """
-    doubles, numerals = [pl.lit(None, pl.Float64)], [pl.lit(None, pl.String)]
+    """`threshold` and `threshold_exact`, from `feature_dtype`, "lower real", "upper whole", etc."""
+    doubles: list[pl.Expr] = [pl.lit(None, pl.Float64)]
+    numerals: list[pl.Expr] = [pl.lit(None, pl.String)]
     for text, dtype in dtypes.items():
         lower, upper = (pl.col(f"{side} {kind_of(dtype)}") for side in ("lower", "upper"))
-        own = pl.col("feature_dtype") == text
-        if dtype.is_float():
-            doubles.insert(0, pl.when(own).then(_real_threshold(lower, upper, dtype, shortest)))
-            continue
-        whole = _round_whole(lower, upper, dtype) if shortest else midpoint(lower, upper, "whole")
-        double = whole.cast(pl.Float64)
-        numeral = pl.when(double.abs() >= 2.0**53).then(whole.cast(pl.String))
-        if isinstance(dtype, pl.Decimal):
-            numeral = _decimal_numeral(whole, dtype.scale)
-            double = numeral.cast(pl.Float64)
-        elif dtype.is_integer() and not shortest:
-            low, high = lower.cast(pl.Float64), upper.cast(pl.Float64)
-            double = (
-                pl.when((low.abs() < 2.0**51) & (high.abs() < 2.0**51))
-                .then((low + high) / 2)
-                .otherwise(double)
-            )
+        own, double = pl.col("feature_dtype") == text, threshold(lower, upper, dtype, shortest)
+        if not dtype.is_float():
+            whole = _whole_threshold(lower, upper, dtype, shortest)
+            numeral: pl.Expr = pl.when(double.abs() >= 2.0**53).then(whole.cast(pl.String))
+            if isinstance(dtype, pl.Decimal):
+                numeral = _decimal_numeral(whole, dtype.scale)
+                double = numeral.cast(pl.Float64)
+            numerals.insert(0, pl.when(own).then(numeral))
         doubles.insert(0, pl.when(own).then(double))
-        numerals.insert(0, pl.when(own).then(numeral))
     return [pl.coalesce(doubles).alias("threshold"), pl.coalesce(numerals).alias("threshold_exact")]
 
 
-def _real_threshold(lower: pl.Expr, upper: pl.Expr, dtype: pl.DataType, shortest: bool) -> pl.Expr:
+def threshold(lower: Values, upper: Values, dtype: pl.DataType, shortest: bool) -> Values:
+    """The midpoint, or the number with the fewest digits that parts the same rows, as a double."""
+    if dtype.is_float():
+        return _real_threshold(lower, upper, dtype, shortest)
+    double = _double(_whole_threshold(lower, upper, dtype, shortest))
+    if shortest or not dtype.is_integer():
+        return double
+    low, high = _double(lower), _double(upper)
+    return either((abs(low) < EXACT_HALVES) & (abs(high) < EXACT_HALVES), (low + high) / 2, double)
+
+
+def _real_threshold(lower: Values, upper: Values, dtype: pl.DataType, shortest: bool) -> Values:
     middle = (lower + upper) / 2
 
-    def stored(value: pl.Expr) -> pl.Expr:
-        return value if dtype == pl.Float64 else value.cast(pl.Float32).cast(pl.Float64)
+    def stored(value: Values) -> Values:
+        return value if dtype == pl.Float64 else _double(value, single=True)
 
-    def rounded(exponent: pl.Expr) -> pl.Expr:
-        """Dividing by a whole power of ten gives the double nearest to the decimal. Ties go down."""
-        up, down = (10.0 ** (exponent * sign).clip(0, 300) for sign in (1, -1))
-        return stored((middle * down / up - 0.501).ceil() * up / down)
+    def rounded(exponent: Values) -> Values:
+        """Dividing by a power of ten gives the double nearest to the decimal. Ties go down."""
+        up, down = _power_of_ten(exponent, "real"), _power_of_ten(-exponent, "real")
+        return stored(-_floor(0.501 - middle * down / up) * up / down)
 
     tried = [stored(middle)]
     if shortest:
-        # The gap holds a multiple of the largest power of ten within it, and at most one of the next.
-        exponent = (upper - lower).log10().floor()
-        tried[:0] = rounded(exponent + 1), rounded(exponent)
+        # The gap holds a multiple of the largest power of ten in it, and at most one of the next.
+        exponent = _exponent(upper - lower)
+        tried += rounded(exponent), rounded(exponent + 1)
     elif dtype == pl.Float64:
         # Between 0.1 and 0.2 lies 0.15, not 0.15000000000000002.
-        short = rounded(middle.abs().log10().floor() - 13)
-        tried.insert(
-            0,
-            pl.when(
-                ((short - middle).abs() <= 2.0 ** (middle.abs().log(2).floor() - 51))
-                & (short > lower)
-            ).then(short),
-        )
-    fitting = [
-        pl.when(each.is_finite() & (lower <= each) & (each < upper)).then(each) for each in tried
-    ]
-    threshold = pl.coalesce(*fitting, lower)
-    return pl.when(threshold == 0).then(0.0).otherwise(threshold)  # Not −0.
+        short = rounded(_exponent(abs(middle)) - 13)
+        is_near = abs(short - middle) <= 2.0 ** (_floor(log2(abs(middle))) - 51)
+        tried.append(either(is_near & (short > lower), short, math.inf))
+    found = _last_within(lower, upper, lower, tried)
+    return either(found == 0, 0.0, found)  # Not −0.
 
 
-def _round_whole(lower: pl.Expr, upper: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """A power of ten divides it, or for times a day, an hour, a minute or a second."""
+def _whole_threshold(lower: Values, upper: Values, dtype: pl.DataType, shortest: bool) -> Values:
+    """At its shortest a power of ten divides it, or for times a day, hour, minute or second."""
     middle, steps = midpoint(lower, upper, "whole"), []
+    if not shortest:
+        return middle
     if isinstance(dtype, pl.Datetime | pl.Duration | pl.Time):
         second = 10**9 // (1 if isinstance(dtype, pl.Time) else NANOSECONDS[dtype.time_unit])
-        steps = [pl.lit(each * second, pl.Int128) for each in ROUND_SECONDS]
+        steps = [each * second for each in ROUND_SECONDS]
     elif dtype != pl.Date:
-        digits = (upper - lower).cast(pl.String).str.len_bytes().clip(1, 38)
-        steps = [pl.lit(10, pl.Int128).pow(digits), pl.lit(10, pl.Int128).pow(digits - 1)]
-    multiples = [(middle + (step - 1) // 2) // step * step for step in steps]
-    return pl.coalesce(
-        *(pl.when((lower <= each) & (each < upper)).then(each) for each in multiples), middle
-    )
+        exponent = _exponent(_double(upper - lower))
+        steps = [_power_of_ten(exponent, "whole"), _power_of_ten(exponent + 1, "whole")]
+    tried = [(middle + (step - 1) // 2) // step * step for step in steps]
+    return _last_within(lower, upper, middle, tried)
+
+
+def _last_within(lower: Values, upper: Values, found: Values, tried: list[Values]) -> Values:
+    for each in tried:
+        found = either((lower <= each) & (each < upper) & (_double(each) > -math.inf), each, found)
+    return found
+
+
+def _exponent(size: Values) -> Values:
+    """Of the largest power of ten up to a size. The nudge makes every logarithm agree on 1000."""
+    return _floor(log2(size) * math.log10(2) + 1e-9)
+
+
+def _power_of_ten(exponent: Values, kind: str) -> Values:
+    """Looked up, as `pow` may be off by a bit. Negative exponents give 1."""
+    if isinstance(exponent, pl.Expr):
+        whole = [10**each for each in range(39)]
+        table = pl.Series(_POWERS) if kind == "real" else pl.Series(whole, dtype=pl.Int128)
+        return pl.lit(table).gather(exponent.fill_nan(0).clip(0, len(table) - 1).cast(pl.UInt32))
+    powers = _POWERS if kind == "real" else _POWERS[:19].astype(np.int64)
+    return powers.take(exponent.astype(np.intp), mode="clip")
+
+
+def _floor(values: Values) -> Values:
+    return values.floor() if isinstance(values, pl.Expr) else np.floor(values)
+
+
+def _double(values: Values, *, single: bool = False) -> Values:
+    """With `single`, by way of Float32."""
+    if isinstance(values, pl.Expr):
+        return (values.cast(pl.Float32) if single else values).cast(pl.Float64)
+    return (values.astype(np.float32) if single else values).astype(float, copy=False)
 
 
 def _decimal_numeral(whole: pl.Expr, scale: int) -> pl.Expr:

@@ -8,7 +8,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import plentropy as pe
-from plentropy.grow import growers
+from plentropy.grow import tuning
 from tests.grow.oracle import assert_same_tree, best_split, cost, random_table, rows_by_node
 
 FEATURES = list("ficzb")
@@ -206,5 +206,5 @@ def test_bins_of_awkward_columns_change_nothing(monkeypatch, classes, algorithm)
     tree = pe.fit(table, "y", **options)
     assert len(tree.features) >= 7
     assert_same_tree(tree, pe.fit(table, "y", memory_limit="5MB", **options))
-    monkeypatch.setattr(growers, "ROWS_PER_CLASS", rows)
+    monkeypatch.setattr(tuning, "TUNING", tuning.Tuning(ranked_rows=0))
     assert_same_tree(tree, pe.fit(table, "y", **options))

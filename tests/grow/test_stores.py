@@ -4,6 +4,9 @@ import errno
 import gc
 import os
 import signal
+import subprocess
+import sys
+import weakref
 
 import polars as pl
 import pytest
@@ -11,9 +14,14 @@ import pytest
 import plentropy as pe
 from plentropy._core import memory
 from plentropy.errors import DataError, LimitError
-from plentropy.grow import growers, loop
-from plentropy.grow.stores import loading
+from plentropy.grow import tuning
+from plentropy.grow.dataset.encode import Part
+from plentropy.grow.dataset.options import Options
+from plentropy.grow.dataset.reading import Batch, batch_of
+from plentropy.grow.rows import Rows
+from plentropy.grow.stores import disk
 from plentropy.grow.stores.disk import DiskStore
+from plentropy.grow.stores.loading import Source, in_memory
 from plentropy.io import cluster
 from tests.grow.oracle import assert_same_tree, random_table
 
@@ -55,23 +63,12 @@ def test_on_disk(rows, scratch, tiny_bins, classes, options):
     assert not list(scratch.iterdir())
 
 
-@pytest.mark.parametrize(("classes", "options"), CASES)
-def test_in_memory_in_several_parts(rows, tiny_bins, monkeypatch, classes, options):
-    table = rows(classes)[0]
-    options = {"features": list("ficzb"), **options}
-    tree = pe.fit(table, "y", **options)
-    tiny_bins()
-    monkeypatch.setattr(loading, "PART_ROWS", 400)
-    monkeypatch.delattr(loading, "MemoryStore")
-    assert_same_tree(tree, pe.fit(table, "y", **options))
-
-
 @pytest.mark.parametrize(("classes", "options"), CASES[1:])
 def test_a_shallow_tree_is_grown_where_the_rows_lie(rows, monkeypatch, classes, options):
     table, path = rows(classes)
     options = {"features": list("ficzb"), **options}
-    monkeypatch.setattr(growers, "STREAMED_ROWS", 0)
-    monkeypatch.delattr(DiskStore, "_deal")
+    monkeypatch.setattr(tuning, "TUNING", tuning.Tuning(sorted_rows=0))
+    monkeypatch.delattr(DiskStore, "gather")
     assert_same_tree(
         pe.fit(table, "y", **options), pe.fit(path, "y", memory_limit="400kB", **options)
     )
@@ -79,7 +76,7 @@ def test_a_shallow_tree_is_grown_where_the_rows_lie(rows, monkeypatch, classes, 
 
 @pytest.mark.parametrize(("classes", "options"), [*CASES, (3, {"algorithm": "c45"})])
 def test_no_rows_wait_for_the_garbage_collector(rows, tiny_bins, classes, options):
-    """It is paused during a fit, so a reference cycle would keep every batch in memory."""
+    """Arrays do not set it off, so a reference cycle would keep many batches in memory."""
     path = rows(classes)[1]
     limit = None if options.get("algorithm") == "c45" else "400kB"
     tiny_bins()
@@ -88,11 +85,54 @@ def test_no_rows_wait_for_the_garbage_collector(rows, tiny_bins, classes, option
     try:
         pe.fit(path, "y", features=list("ficzb"), memory_limit=limit, **options)
         gc.collect()
-        kept = sum(isinstance(each, pl.Series | pl.DataFrame) for each in gc.garbage)
+        kept = sum(isinstance(each, pl.Series | pl.DataFrame | Part | Batch) for each in gc.garbage)
     finally:
         gc.set_debug(0)
         gc.garbage.clear()
     assert kept == 0
+
+
+def test_no_file_stays_mapped_between_passes(rows, monkeypatch):
+    """Mapped pages count as the process's memory."""
+    maps, mapped, divide = weakref.WeakSet(), disk.mmap.mmap, Rows.divide
+    open_at_each_wave = []
+
+    def watched(*arguments, **keywords):
+        maps.add(made := mapped(*arguments, **keywords))
+        return made
+
+    def counted(self, *arguments):
+        if isinstance(self.store, DiskStore):
+            open_at_each_wave.append(len(maps))
+        return divide(self, *arguments)
+
+    monkeypatch.setattr(disk.mmap, "mmap", watched)
+    monkeypatch.setattr(Rows, "divide", counted)
+    pe.fit(rows(2)[1], "y", memory_limit="300kB")
+    assert set(open_at_each_wave) == {0}
+
+
+def test_dask_is_told_the_size_of_what_it_holds(rows):
+    from dask.sizeof import sizeof
+
+    source = Source.of(rows(2)[0].select("f", "y"), "y", Options())
+    batch = batch_of(source.selection().collect(), source.plan)
+    part = in_memory(batch, source.plan, ranks=True).part
+    assert min(map(sizeof, (batch, part, (part.entries, None)))) >= 8 * len(batch)
+
+
+def test_fits_inside_a_group_by_do_not_wait_for_each_other():
+    script = """
+import numpy as np, polars as pl, plentropy as pe
+x = np.random.default_rng(0).normal(size=400_000)
+rows = pl.DataFrame({"x": x, "y": x > 0, "group": np.arange(len(x)) % 4})
+def size(group):
+    return pe.fit(group.struct.unnest(), "y").nodes.height
+sizes = pl.struct("x", "y").map_batches(size, return_dtype=pl.Int64, returns_scalar=True)
+print(rows.group_by("group").agg(size=sizes)["size"].to_list())
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert run.stdout.decode().strip() == "[3, 3, 3, 3]", run.stderr.decode()
 
 
 def test_the_source_runs_once(rows):
@@ -115,7 +155,7 @@ def test_a_full_disk_is_named_and_cleaned(rows, scratch, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(pl.DataFrame, "write_ipc", full)
+    monkeypatch.setattr(disk.pickle, "dumps", full)
     with pytest.raises(DataError, match=r"No space left.*scratch="):
         pe.fit(rows(2)[1], "y", memory_limit="300kB", scratch=scratch)
     assert not list(scratch.iterdir())
@@ -126,7 +166,7 @@ def test_an_interrupt_cleans_up(rows, scratch, monkeypatch):
         assert list(scratch.iterdir())
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(loop, "divide", interrupted)
+    monkeypatch.setattr(Rows, "divide", interrupted)
     with pytest.raises(KeyboardInterrupt):
         pe.fit(rows(2)[1], "y", memory_limit="300kB", scratch=scratch)
     assert not list(scratch.iterdir())
@@ -169,16 +209,17 @@ def test_on_a_cluster(rows, client, monkeypatch, classes, options):
 def test_a_killed_worker_changes_nothing(rows, client, monkeypatch):
     table, path = rows(2)
     tree = pe.fit(table, "y", prune="none", max_depth=5)
-    divide, killed = loop.divide, []
+    divide, killed = Rows.divide, []
 
-    def kill_at_depth_one(store, router, problem, chosen, **options):
-        if not killed and chosen[0][0].depth == 1:
+    def kill_at_depth_one(self, growing, nodes, kept):
+        if not killed and growing.places.depth[nodes[0]] == 1:
             holder = max(client.has_what().items(), key=lambda item: len(item[1]))[0]
             killed.append(client.run(os.getpid, workers=[holder])[holder])
             os.kill(killed[0], signal.SIGKILL)
-        return divide(store, router, problem, chosen, **options)
+        return divide(self, growing, nodes, kept)
 
-    monkeypatch.setattr(loop, "divide", kill_at_depth_one)
+    monkeypatch.setattr(Rows, "divide", kill_at_depth_one)
+    monkeypatch.setattr(tuning, "TUNING", tuning.Tuning(sorted_rows=0))
     assert_same_tree(tree, pe.fit(path, "y", prune="none", max_depth=5, client=client))
     assert killed
 

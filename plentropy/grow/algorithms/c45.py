@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plentropy._core.arrays import Flags, Ints
+from plentropy._core.arrays import Flags, Floats, Ints
 from plentropy.grow.algorithms.base import Facts, gain_ratio
 from plentropy.grow.algorithms.id3 import RatioId3
 from plentropy.grow.growing_tree import GrowingTree
@@ -64,7 +64,7 @@ class C45(RatioId3):
         return gain, either(valid & (per_row >= average - SLACK), gain_ratio(fact, gain), -math.inf)
 
     def may_split(self, tree: GrowingTree, nodes: Ints) -> Flags:
-        errors = tree.stats.weight[nodes] - tree.stats.amounts[:, nodes].max(axis=0)
+        errors: Floats = tree.stats.weight[nodes] - tree.stats.amounts[:, nodes].max(axis=0)
         return super().may_split(tree, nodes) & (errors >= C45_EPSILON)
 
     def prune(self, tree: GrowingTree, links: Links, rows: Rows) -> tuple[GrowingTree, Links]:

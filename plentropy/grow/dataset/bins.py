@@ -38,9 +38,8 @@ def keys_of(values: Array) -> Ints:
         return (
             values.view(np.int64) ^ _SIGN if values.dtype == np.uint64 else values.astype(np.int64)
         )
-    bits: Ints = np.add(values, 0.0, dtype=np.float64).view(
-        np.int64
-    )  # Adding 0 drops the sign of −0.
+    # Adding 0 drops the sign of −0.
+    bits: Ints = np.add(values, 0.0, dtype=np.float64).view(np.int64)
     bits ^= (bits >> 63) & _MAGNITUDE
     return bits
 
@@ -67,10 +66,8 @@ class BinTable:
     """The contents of all features' bins, end to end."""
 
     def __init__(self, sizes: Ints, contents: Mapping[int, Contents]) -> None:
-        self.sizes, self.fills = (
-            sizes,
-            {at: each.fill for at, each in contents.items() if each.fill is not None},
-        )
+        self.sizes = sizes
+        self.fills = {at: each.fill for at, each in contents.items() if each.fill is not None}
         self._starts = bounds_of([sizes[at] * (at in contents) for at in range(len(sizes))])
         self._keys = np.concatenate([*(contents[at].keys for at in sorted(contents)), [0]])
 
@@ -92,8 +89,8 @@ def ranked(values: Array, known: Flags | None) -> tuple[Array, Contents, int]:
     """Each row's bin, the bins' contents, and the number of distinct values."""
     if known is not None and not known.all():
         rows, bins = known.nonzero()[0], np.zeros(len(values), np.uint32)
-        bins[rows], contents, distinct = ranked(values.take(rows), None)
-        return bins, contents, distinct
+        bins[rows], contents, count = ranked(values.take(rows), None)
+        return bins, contents, count
     if not len(values):
         return values, Contents.of_codes(0), 0
     keys, order = keys_of(values), None
@@ -133,7 +130,7 @@ def ranked(values: Array, known: Flags | None) -> tuple[Array, Contents, int]:
 
 
 class Quantiles:
-    """A long column's bins. The leading bits of value − median index a table: there is no search."""
+    """A long column's bins. The leading bits of value − median index a table, with no search."""
 
     def __init__(self, sample: Array, most: int) -> None:
         sample = np.sort(sample) if len(sample) else np.zeros(1, sample.dtype)
@@ -142,9 +139,8 @@ class Quantiles:
         self.sampled = sample[values[:-1]] if len(values) <= DISTINCT_CAP else None
         """All the sample's values, if they are few."""
         raw = self._cells(sample)
-        cells = np.where(
-            raw < _HALF, raw + _HALF, 2 * _HALF - 1 - raw
-        )  # Negative ones run backward.
+        # The bits of negative floats run backward.
+        cells = np.where(raw < _HALF, raw + _HALF, 2 * _HALF - 1 - raw)
         cells[cells == _HALF - 1] = _HALF
         bounds = run_bounds(cells)
         # Sampled cells alternate with the gaps between them.
@@ -185,13 +181,12 @@ class Quantiles:
         table.take(self._cells(values), out=bins, mode="clip")
         if known is not None:
             bins *= known
-        if self.typical is None:
-            return bins[:0], values[:0]
-        strangers = ((self.typical.take(bins) != values) & (bins != 0)).nonzero()[0]
-        several = np.bincount(bins.take(strangers)).nonzero()[0]
-        return several, values[:0] if self.sampled is None else np.unique(values.take(strangers))[
-            :DISTINCT_CAP
-        ]
+        at = np.zeros(0, np.intp)
+        if self.typical is not None:
+            at = ((self.typical.take(bins) != values) & (bins != 0)).nonzero()[0]
+        # Both are copies: even an empty view would keep a partition's file mapped.
+        strangers = np.unique(values.take(at[:0] if self.sampled is None else at))
+        return np.bincount(bins.take(at)).nonzero()[0], strangers[:DISTINCT_CAP].copy()
 
     def contents(self, several: Array) -> Contents:
         if self.typical is None or self.fill is None:

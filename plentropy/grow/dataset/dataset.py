@@ -25,7 +25,7 @@ class Dataset:
     has_values: Flags
     """By position, whether a column is binned, so that its values are kept beside its bins."""
     is_ranked: bool = False
-    """Whether it is one partition in memory with a bin for each value, where any node can be sorted."""
+    """One partition in memory with a bin for each value, so that any node can be sorted."""
 
     @classmethod
     def ranked(cls, problem: Problem, part: Part, bins: BinTable, *, is_whole: bool) -> Dataset:
@@ -63,22 +63,12 @@ class Dataset:
         fork.problem = replace(
             problem, rows=len(rows) if sample.rows is None else sample.rows.sum(), distinct=distinct
         )
-        if (
-            problem.classes is not None
-            and (options := problem.plan.options).class_weight == "balanced"
-        ):
-            weights = class_weights_for(
-                "balanced",
-                problem.classes,
-                np.bincount(sample.y, sample.mass, len(problem.classes)),
-            )
-            target = target_for(
-                options, False, len(problem.classes), weights, problem.weight_scale, problem.rows
-            )
-            fork.problem = replace(
-                fork.problem,
-                class_weights=weights,
-                target=target,
-                algorithm=algorithm_for(options, target),
-            )
+        options, classes = problem.plan.options, problem.classes
+        if classes is not None and options.class_weight == "balanced":
+            totals = np.bincount(sample.y, sample.mass, len(classes)).astype(float)
+            weights = class_weights_for("balanced", classes, totals)
+            scale = problem.weight_scale
+            target = target_for(options, False, len(classes), weights, scale, problem.rows)
+            fork.problem.class_weights, fork.problem.target = weights, target
+            fork.problem.algorithm = algorithm_for(options, target)
         return fork

@@ -41,7 +41,7 @@ class Part:
 
     def bins_at(self, features: Ints, entries: Entries) -> Array:
         """For each run of entries, their bins in a feature of its own."""
-        flat = (features * self.bins.shape[1]).repeat(entries.lengths)
+        flat: Ints = (features * self.bins.shape[1]).repeat(entries.lengths)
         flat += entries.rows
         return self.bins.take(flat, mode="clip")
 

@@ -41,6 +41,9 @@ class Entries:
     rows: Ints
     shares: Floats | None = None
 
+    def __sizeof__(self) -> int:
+        return self.rows.nbytes + (0 if self.shares is None else self.shares.nbytes)
+
     @classmethod
     def at_root(cls, height: int) -> Entries:
         return cls(np.zeros(1, np.intp), np.array([0, height]), np.arange(height))
@@ -72,7 +75,7 @@ class Entries:
 
     def runs(self, runs: Ints, lengths: Ints, addresses: Ints) -> Entries:
         starts, bounds = self.bounds[runs], bounds_of(lengths)
-        columns = [self.rows] if self.shares is None else [self.rows, self.shares]
+        columns: list[Array] = [self.rows] if self.shares is None else [self.rows, self.shares]
         if len(runs) and (starts - starts[0] == bounds[:-1]).all():
             taken = [each[starts[0] : starts[0] + bounds[-1]] for each in columns]
         elif bounds[-1] > 200 * len(runs):

@@ -1,5 +1,6 @@
 """Every option of a fit, declared once: for Python, the command line and the stored tree."""
 
+# ruff: noqa: RUF009  (`option` is `dataclasses.field`)
 from __future__ import annotations
 
 import inspect
@@ -151,8 +152,9 @@ class Options(ModelOptions, SplitOptions):
             and self.prune in ("auto", "none"),
             "exposure goes with criterion='poisson'": self.exposure and self.criterion != "poisson",
             "monotone needs algorithm='cart'": self.monotone and self.algorithm != "cart",
-            "min_importance belongs to the default tree: CART with prune='auto'": self.min_importance
-            and not self.is_default_tree,
+            "min_importance belongs to the default tree: CART with prune='auto'": (
+                self.min_importance and not self.is_default_tree
+            ),
         }
         for complaint, applies in needs.items():
             if applies:

@@ -67,9 +67,8 @@ class Problem:
         """By position, 1 or −1 where the target's mean may only rise or only fall."""
         if not (monotone := self.plan.options.monotone):
             return None
-        return np.array([monotone.get(name, 0) for name in self.plan.columns]) * (
-            -1 if self.positive == 0 else 1
-        )
+        sign = -1 if self.positive == 0 else 1
+        return np.array([monotone.get(name, 0) * sign for name in self.plan.columns])
 
     @cached_property
     def whole_rows(self) -> bool:

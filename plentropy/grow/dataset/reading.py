@@ -57,6 +57,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.target.values)
 
+    def __sizeof__(self) -> int:
+        """Dask reads it, to know when to spill."""
+        arrays = [each.values for each in (*self.columns, self.target)]
+        return sum(each.nbytes for each in (*arrays, *self.amounts.values()))
+
     def pieces(self, count: int) -> Iterator[Batch]:
         for number in range(count):
             rows = slice(len(self) * number // count, len(self) * (number + 1) // count)
@@ -93,7 +98,7 @@ def _physical(plan: Plan, position: int) -> pl.Expr:
 def batch_of(frame: pl.DataFrame, plan: Plan) -> Batch:
     frame, left_out = usable(frame, plan)
     series = frame.to_dict()
-    amounts = {
+    amounts: dict[str, Floats] = {
         role: series.pop(role).to_numpy()
         for role in ("count", "weight", "exposure")
         if role in series

@@ -45,12 +45,8 @@ class _Table(NamedTuple):
 
 class BinnedSearch:
     def __init__(self, dataset: Dataset, ordered: Ints, nominal: Ints) -> None:
-        self.dataset, self.problem, self.ordered, self.nominal = (
-            dataset,
-            dataset.problem,
-            ordered,
-            nominal,
-        )
+        self.dataset, self.problem = dataset, dataset.problem
+        self.ordered, self.nominal = ordered, nominal
         self.features = np.append(ordered, nominal)
         self._layouts: dict[int, Layout] = {}
         self._tables: list[_Table] = []
@@ -78,7 +74,7 @@ class BinnedSearch:
         return self._layouts[bins]
 
     def resolution(self, rows: Array) -> Ints:
-        """The bins for nodes of so many rows. They come in steps of four, so that nodes share them."""
+        """The bins for nodes of so many rows, in steps of four so that nodes share them."""
         tuning, layers = self.problem.tuning, max(2, self.problem.target.layers)
         wanted = np.sqrt(rows * (2 / layers)) * tuning.bins_per_root
         affordable = min(tuning.fine_bins, tuning.table_cells / layers / max(1, len(self.ordered)))
@@ -86,7 +82,7 @@ class BinnedSearch:
             np.ceil(np.log2(wanted / tuning.least_bins) / 2),
             np.log2(affordable / tuning.least_bins) // 2,
         )
-        return tuning.least_bins << 2 * np.maximum(0, steps).astype(np.intp)
+        return np.asarray(tuning.least_bins << 2 * np.maximum(0, steps).astype(np.intp))
 
     def next_wave(self) -> None:
         self._earlier, self._tables = self._tables, []

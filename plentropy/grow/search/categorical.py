@@ -71,7 +71,7 @@ class Categories:
     @classmethod
     def of_table(cls, contest: Contest, slots: Ints, layout: Layout, sums: Array) -> Categories:
         first = len(layout.single)
-        node, cell = sums[0, :, :, first:].any(axis=0).nonzero()
+        node, cell = np.nonzero(sums[0, :, :, first:].any(axis=0))
         place = layout.place[cell := cell + first]
         bounds = run_bounds(node, place)
         lanes = layout.grid.features[place[bounds[:-1]]], slots[node[bounds[:-1]]]
@@ -225,7 +225,7 @@ def _best_prefix(found: Categories) -> list[Offers]:
     for rate in _rates(found):
         order = stable_order(lane, np.rint(rate * 10**RATE_DIGITS).astype(np.int64))
         left = found.totals[order].map(lambda values: running(values, found.bounds))
-        terms = found.pairs and _prefix_terms(found, found.pairs.of(order))
+        terms = _prefix_terms(found, found.pairs.of(order)) if found.pairs else None
         [scored] = lanes.score(left, np.ones(1, bool), terms=terms)
         tried.append((order, scored))
     best = np.maximum.reduce([lanes.best(scored.gain) for _, scored in tried])
@@ -283,7 +283,10 @@ def _best_subset(found: Categories) -> Offers:
             np.add.reduceat(term(side), run_bounds(occurring // layers)[:-1])
             for side in (left, right)
         )
-        terms = lambda base, whole: (left_terms, right_terms)
+
+        def terms(base: Totals | None, whole: Totals) -> tuple[Floats, Floats]:
+            return left_terms, right_terms
+
     lanes = Lanes(
         found.contest,
         found.feature[:, None],

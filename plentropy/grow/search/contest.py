@@ -106,7 +106,7 @@ class Contest:
             mean = np.add.reduceat(values * counts, starts) / np.add.reduceat(
                 counts, starts, dtype=float
             )
-            return mean.repeat(lengths)  # type: ignore[no-any-return]
+            return mean.repeat(lengths)
 
         fact = self.facts(
             offers.feature,

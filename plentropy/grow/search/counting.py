@@ -92,7 +92,7 @@ class Grid:
     def cells(self, bins: Array, shifts: Array) -> Array:
         """Rounding up leaves the missing values alone in cell 0."""
         shifts = shifts.astype(bins.dtype)
-        return (bins + ((1 << shifts) - 1).astype(bins.dtype)) >> shifts
+        return np.asarray((bins + ((1 << shifts) - 1).astype(bins.dtype)) >> shifts)
 
 
 def count_table(part: Part, request: Request, grid: Grid) -> Array:

@@ -199,12 +199,12 @@ class Lanes:
 
 def picked(values: Any, shape: tuple[int, ...], flat: Ints) -> Array:
     """Some items of an array that broadcasts to `shape`."""
-    values = np.asarray(values)
-    if values.shape == shape:
-        return values.take(flat)
-    if values.size == 1:
-        return values.repeat(len(flat))
-    return values.take(flat % shape[-1] if values.shape[-1] > 1 else flat // shape[-1])
+    array: Array = np.asarray(values)
+    if array.shape == shape:
+        return array.take(flat)
+    if array.size == 1:
+        return array.repeat(len(flat))
+    return array.take(flat % shape[-1] if array.shape[-1] > 1 else flat // shape[-1])
 
 
 def class_by_class(

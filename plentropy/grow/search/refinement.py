@@ -86,22 +86,12 @@ class Refinement:
     def __init__(
         self, dataset: Dataset, contest: Contest, layout: Layout, slots: Ints, addresses: Ints
     ) -> None:
-        self.dataset, self.contest, self.layout, self.slots, self.addresses = (
-            dataset,
-            contest,
-            layout,
-            slots,
-            addresses,
-        )
-        self.target, self.tuning, self.width = (
-            contest.target,
-            dataset.problem.tuning,
-            len(layout.single),
-        )
-        self.features, self.bounds = (
-            layout.grid.features[: layout.ordered],
-            layout.grid.bounds[: layout.ordered + 1],
-        )
+        self.dataset, self.contest, self.layout = dataset, contest, layout
+        self.slots, self.addresses = slots, addresses
+        self.target, self.tuning = contest.target, dataset.problem.tuning
+        self.width = len(layout.single)
+        self.features = layout.grid.features[: layout.ordered]
+        self.bounds = layout.grid.bounds[: layout.ordered + 1]
         self.bar = np.empty((len(slots), layout.ordered))
 
     def search(self, sums: Array) -> Offers:
@@ -115,10 +105,8 @@ class Refinement:
             lambda nodes: self._edges(sums[:, :, nodes], nodes),
             batches(np.full(len(self.slots), sums[0, :, 0].size), room),
         )
-        cuts, cells = (
-            [Cuts.joined([each for each, _ in found])],
-            Cells.joined([each for _, each in found]),
-        )
+        cuts = [Cuts.joined([each for each, _ in found])]
+        cells = Cells.joined([each for _, each in found])
         # Opened feature by feature, so that a partition reads each column once.
         cells = cells[np.argsort(self.layout.place[cells.cell % self.width], kind="stable")]
         ends = [np.zeros((5, 0), np.intp)]
@@ -164,21 +152,13 @@ class Refinement:
         cuts.upper = filled[filled.searchsorted(cuts.cell, "right")]
         opened = np.zeros(rows.shape, bool)
         # The values on either side of a cut are needed for its threshold.
-        opened.ravel()[cuts.cell] = opened.ravel()[
-            cuts.upper[self.layout.single[cuts.cell % self.width] != 0]
-        ] = True
+        opened.ravel()[cuts.cell] = True
+        opened.ravel()[cuts.upper[self.layout.single[cuts.cell % self.width] != 0]] = True
         several = self.layout.single < 0
         if several.any():
+            divisible = (rows > (0 if rows.dtype.kind == "f" else 1)) & several
             for each in scored:
-                opened.ravel()[
-                    self._hopeful(
-                        lanes,
-                        each,
-                        sums,
-                        (rows > 1) & several if rows.dtype.kind != "f" else (rows > 0) & several,
-                        bar,
-                    )
-                ] = True
+                opened.ravel()[self._hopeful(lanes, each, sums, divisible, bar)] = True
         at = (opened & several).ravel().nonzero()[0]
         cells = Cells(
             at + nodes.start * self.width, rows.take(at), _flat(through).take(at - 1, axis=-1)
@@ -197,15 +177,12 @@ class Refinement:
         outside[:, 1:] += scored.left_cost[:, :-1]
         at = ((outside <= affordable) & divisible).ravel().nonzero()[0]
         own = _flat(sums).take(at, axis=-1)
-        left, right = (
-            side.map(lambda values: _flat(values).take(place, axis=-1))
-            for side, place in ((scored.left, at - 1), (scored.right, at))
-        )
+        left = scored.left.map(_flat)[at - 1]
+        right = scored.right.map(_flat)[at]
         totals, least = self.target.totals(own), self.contest.algorithm.least_rows - 1e-6
         roomy = (left.rows + totals.rows >= least) & (right.rows + totals.rows >= least)
-        return at[
-            roomy & ~(self.target.least_cost(left, totals, right, own[-1, 0]) > affordable.take(at))
-        ]
+        cost = self.target.least_cost(left, totals, right, own[-1, 0])
+        return at.compress(roomy & ~(cost > affordable.take(at)))
 
     def _open(self, cells: Cells) -> tuple[Cuts, Ints]:
         """The cuts inside some cells; and for each cell its number, first and last key and bin."""
@@ -247,12 +224,8 @@ class Refinement:
         cuts = Cuts.joined([_reaching(each, bar, number) for number, each in enumerate(scored)])
         at = cuts.place = cuts.cell
         cuts.cell = cells.cell[bounds.searchsorted(at, "right") - 1]
-        cuts.bin, cuts.upper_bin, cuts.lower, cuts.upper = (
-            bins[at],
-            bins[at + 1],
-            keys[at],
-            keys[at + 1],
-        )
+        cuts.bin, cuts.upper_bin = bins[at], bins[at + 1]
+        cuts.lower, cuts.upper = keys[at], keys[at + 1]
         ends = bounds[:-1], bounds[1:] - 1
         return cuts, np.array(
             [cells.cell, keys[ends[0]], keys[ends[1]], bins[ends[0]], bins[ends[1]]]
@@ -276,10 +249,8 @@ class Refinement:
             (cuts.upper[edge], cuts.upper, cuts.upper_bin, 0),
             (cuts.cell[edge], cuts.lower, cuts.bin, 1),
         ):
-            single, opened = (
-                self.layout.single[cell % self.width],
-                ends[:, ends[0, :-1].searchsorted(cell)],
-            )
+            single = self.layout.single[cell % self.width]
+            opened = ends[:, ends[0, :-1].searchsorted(cell)]
             keys[edge] = np.where(
                 single < 0, opened[1 + end], self.dataset.bins.keys(feature[edge], single)
             )

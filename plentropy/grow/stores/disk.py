@@ -28,6 +28,7 @@ from plentropy.grow.dataset.survey import Survey, merge, survey
 from plentropy.grow.stores.memory import Result, in_turns
 
 ALIGNMENT = 64
+PART_ROWS = 1 << 19
 
 
 class Spill:
@@ -45,10 +46,8 @@ class Spill:
                 file.write(b"\0")  # An empty file cannot be mapped.
                 for each in objects:
                     buffers: list[pickle.PickleBuffer] = []
-                    description, spans = (
-                        pickle.dumps(each, protocol=5, buffer_callback=buffers.append),
-                        [],
-                    )
+                    description = pickle.dumps(each, protocol=5, buffer_callback=buffers.append)
+                    spans = []
                     for buffer in buffers:
                         file.write(bytes(-file.tell() % ALIGNMENT))
                         spans.append(slice(start := file.tell(), start + file.write(buffer.raw())))
@@ -102,7 +101,7 @@ class DiskStore:
         work: Callable[[list[Part], Any], Result],
         arguments: Sequence[Any],
     ) -> Iterator[Result]:
-        """Each partition is read once, and dealt out into a file with a piece for each selection."""
+        """Each partition is read once, and dealt into a file with a piece for each selection."""
 
         def deal(files: list[Spill]) -> Spill:
             part = self._open(files)
@@ -141,7 +140,7 @@ def on_disk(
 
 def _spilled(store: DiskStore, batch: Batch, found: Survey | None, plan: Plan) -> Survey:
     own = survey(batch, plan)
-    for piece in batch.pieces(-(-len(batch) // (1 << 21))):
+    for piece in batch.pieces(-(-len(batch) // PART_ROWS)):
         values = {at: piece.columns[at].values for at in own.samples}
         rest = [
             Column(np.zeros(0), each.known) if at in values else each

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -23,7 +23,7 @@ from plentropy.grow.dataset.reading import Batch, batch_of, selection
 from plentropy.grow.dataset.survey import survey
 from plentropy.grow.stores.memory import MemoryStore
 from plentropy.io.partitions import known_height, partitions
-from plentropy.io.sources import Data, implied_kinds, scan
+from plentropy.io.sources import Data, implied_kinds, is_arrow_table, scan
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -60,22 +60,27 @@ class Source:
         """How many rows fit in memory."""
         return max(FEWEST_ROWS, usable_bytes(self.plan.options.memory_limit) // self.row_bytes)
 
+    @property
+    def is_in_memory(self) -> bool:
+        return isinstance(self.data, pl.DataFrame) or is_arrow_table(self.data)
+
     def selection(self) -> pl.LazyFrame:
-        return selection(self.frame, self.plan, from_files=not isinstance(self.data, pl.DataFrame))
+        return selection(self.frame, self.plan, from_files=not self.is_in_memory)
 
     def collect(self, frame: pl.LazyFrame, needed_by: str) -> pl.DataFrame:
         """The rows of a query on the source, for a job that needs them all in memory."""
         height, capacity = known_height(self.data, self.frame), self.capacity
-        if (height or 0) > capacity or (
-            rows := (frame if height else frame.head(capacity + 1)).collect()
-        ).height > capacity:
+        if (height or 0) > capacity:
+            raise self.too_large(needed_by)
+        if (rows := (frame if height else frame.head(capacity + 1)).collect()).height > capacity:
             raise self.too_large(needed_by)
         return rows
 
     def too_large(self, option: str) -> LimitError:
         return LimitError(
-            f"{option} needs all rows in memory, and the memory limit holds only {self.capacity:,} of "
-            "these. Raise memory_limit, take a sample, or fit one CART tree, which works at any size."
+            f"{option} needs all rows in memory, and the memory limit holds only "
+            f"{self.capacity:,} of these. Raise memory_limit, take a sample, or fit one CART tree, "
+            "which works at any size."
         )
 
 
@@ -96,33 +101,30 @@ def encode(source: Source, report: Report = silent) -> Iterator[Dataset]:
 
     height = known_height(source.data, source.frame)
     if height is not None and height <= capacity:
-        engine = "in-memory" if isinstance(source.data, pl.DataFrame) else "auto"
-        yield in_memory(batch_of(frame.collect(engine=engine), plan), plan, ranks=not streams)  # type: ignore[call-overload]
+        rows = frame.collect(engine="in-memory" if source.is_in_memory else "auto")
+        dataset = in_memory(batch_of(rows, plan), plan, ranks=not streams)
+        del rows
+        yield dataset
         return
     # Polars reads ahead of a running query, which leaves less room for the rows held here.
-    frames = (
-        each.collect()
-        for each in partitions(source.data, frame, capacity // (4 if height is None else 2))
-    )
-    held, room = [frame.clear().collect()], capacity // 2 if streams else capacity
-    while height is None and sum(map(len, held)) <= room:
-        if (read := next(frames, None)) is None:
-            yield in_memory(
-                batch_of(pl.concat([held.pop(1) for _ in held[1:]] or held), plan),
-                plan,
-                ranks=not streams,
-            )
-            return
-        held.append(read)
-    if not streams:
-        raise source.too_large("algorithm='c45'")
+    with closing(partitions(source.data, frame, capacity // 4)) as slices:
+        frames = (each.collect() for each in slices)
+        held, room = [frame.clear().collect()], capacity // 2 if streams else capacity
+        while height is None and sum(map(len, held)) <= room:
+            held.extend(read := list(islice(frames, 1)))
+            if not read:
+                held[:] = [pl.concat(held[1:] or held)]
+                yield in_memory(batch_of(held.pop(), plan), plan, ranks=not streams)
+                return
+            read.clear()
+        if not streams:
+            raise source.too_large("algorithm='c45'")
 
-    from plentropy.grow.stores.disk import on_disk
+        from plentropy.grow.stores.disk import on_disk
 
-    read = None
-    batches = (batch_of(each, plan) for each in chain((held.pop() for _ in held[1:]), frames))
-    with on_disk(batches, plan, capacity, report, height) as dataset:
-        yield dataset
+        batches = (batch_of(each, plan) for each in chain((held.pop() for _ in held[1:]), frames))
+        with on_disk(batches, plan, capacity, report, height) as dataset:
+            yield dataset
 
 
 def in_memory(batch: Batch, plan: Plan, *, ranks: bool, whole: bool = False) -> Dataset:

@@ -171,10 +171,10 @@ class Target(ABC):
         if totals.terms is not None:
             return totals.terms
         terms: Floats = self.criterion.term(totals.amounts)
-        return summed(terms) if len(terms) < 4 else terms.sum(axis=0)
+        return over_classes(terms)
 
     def admits(self, amount: Values, whole: Values) -> Values:
-        """Whether a side with this amount, of the node's `whole`, may be a child. None if any may."""
+        """Whether a side with this amount of its node's `whole` is allowed. None if any is."""
         return None
 
     def scale(self, cost: Values, weight: Values, centre: Values) -> Values:
@@ -222,7 +222,8 @@ class Target(ABC):
         """The saving of splits that were made, trusted no further than their lightest children."""
         trust = np.minimum(1.0, lightest.evidence / parent.evidence)
         gain = parent.cost - of_children(lambda child: child.cost)
-        return np.maximum(0.0, self.saving(gain, parent.cost, parent.worth * trust))
+        saving: Floats = self.saving(gain, parent.cost, parent.worth * trust)
+        return np.maximum(0.0, saving)
 
     def rise(self, node: NodeStats, joining: NodeStats) -> Floats:
         """By how much more the rows of two nodes cost together than apart."""
@@ -250,6 +251,10 @@ class Target(ABC):
     @abstractmethod
     def loss(self, stats: NodeStats, answers: Floats) -> Floats:
         """The loss of giving each node's rows an answer."""
+
+
+def over_classes(values: Array) -> Array:
+    return summed(values) if len(values) < 4 else np.asarray(values.sum(axis=0))
 
 
 def squared_weight(sample: Sample) -> Values:

@@ -11,7 +11,16 @@ import numpy as np
 
 from plentropy._core.arrays import Array, Floats
 from plentropy.grow.dataset.options import Options
-from plentropy.grow.targets.base import NodeStats, OfChildren, Sample, Target, Total, Totals, times
+from plentropy.grow.targets.base import (
+    NodeStats,
+    OfChildren,
+    Sample,
+    Target,
+    Total,
+    Totals,
+    over_classes,
+    times,
+)
 from plentropy.measures.formulas import (
     CRITERIA,
     ENTROPY,
@@ -22,7 +31,6 @@ from plentropy.measures.formulas import (
     Gini,
     Values,
     clipped,
-    summed,
 )
 
 FLOAT_NOISE = 1e-13
@@ -75,10 +83,10 @@ class Classes(Target):
         return [sample.rows, sample.weight] if self.has_weights else [sample.rows]
 
     def totals(self, sums: Array) -> Totals:
-        rows, amounts = _over_classes(sums[0]), sums[int(self.has_weights)]
+        rows, amounts = over_classes(sums[0]), sums[int(self.has_weights)]
         if self.factors is not None:
             amounts = (amounts.T * self.factors).T
-        return Totals(rows, _over_classes(amounts) if self.weighted else rows, amounts)
+        return Totals(rows, over_classes(amounts) if self.weighted else rows, amounts)
 
     def singly(self, label: Any, measures: Sequence[Any]) -> tuple[Any, Any, Any]:
         weight = measures[int(self.has_weights)]
@@ -93,11 +101,11 @@ class Classes(Target):
         criterion, outside, rises = self.criterion, [], []
         for side in left, right:
             each = criterion.term(side.amounts)
-            terms = _over_classes(each)
+            terms = over_classes(each)
             outside.append(criterion.cost(side.weight, terms))
             raised = terms - each + criterion.term(side.amounts + own.weight)
             rises.append(criterion.cost(side.weight + own.weight, raised) - outside[-1])
-        added = _over_classes(own.amounts * np.minimum(*rises))
+        added = over_classes(own.amounts * np.minimum(*rises))
         least: Floats = outside[0] + outside[1] + added / (own.weight + TINY)
         return least
 
@@ -120,7 +128,7 @@ class Classes(Target):
         squares = sums[-1].sum(axis=0) if self.factors is None else self.factors**2 @ sums[-1]
         node = {"weight": totals.weight, "evidence": totals.weight / (squares + TINY)}
         cost, worth = self.cost_and_worth(
-            node.__getitem__, lambda criterion: _over_classes(criterion.term(totals.amounts)), []
+            node.__getitem__, lambda criterion: over_classes(criterion.term(totals.amounts)), []
         )
         return NodeStats(
             totals.rows,
@@ -147,7 +155,7 @@ class Classes(Target):
         return saved * np.minimum(parent.evidence, lightest.evidence)
 
     def may_gain(self, stats: NodeStats) -> Array:
-        return np.count_nonzero(stats.amounts, axis=0) > 1
+        return over_classes((stats.amounts != 0).astype(np.intp)) > 1
 
     def plain_totals(self, stats: NodeStats) -> Floats:
         """A row per node, without class weights."""
@@ -165,7 +173,3 @@ class Classes(Target):
             axis=1
         )
         return loss
-
-
-def _over_classes(values: Array) -> Array:
-    return summed(values) if len(values) < 4 else values.sum(axis=0)

@@ -1,4 +1,4 @@
-"""Counts of events: a node answers its events per unit of exposure, and its cost is the deviance."""
+"""Counts of events: a node answers its events per unit of exposure, and costs its deviance."""
 
 from __future__ import annotations
 
@@ -99,9 +99,8 @@ class Counts(Numbers):
         """The worth is one over Pearson's dispersion, which is 1 for true Poisson counts."""
         events, deviance, pearson, mass = moments
         freedom = clipped(1 - 1 / (node("rows") + TINY), 0.0)
-        return either(deviance > events * ROUNDING, deviance, 0.0), node(
-            "centre"
-        ) * mass * freedom / (pearson + TINY)
+        cost = either(deviance > events * ROUNDING, deviance, 0.0)
+        return cost, node("centre") * mass * freedom / (pearson + TINY)
 
     def saving(self, gain: Values, cost: Values, worth: Values) -> Values:
         return gain * worth * (BITS_PER_NAT / 2)

@@ -74,7 +74,7 @@ class Numbers(Target):
         return (own.amounts[0] - reach) / 2, (own.amounts[0] + reach) / 2
 
     def least_cost(self, left: Totals, own: Totals, right: Totals, extra: Array) -> Floats:
-        """Cost is concave, so it is least at a corner of a box around every way to divide the bin."""
+        """Cost is concave, so it is least at a corner of a box around all ways to part the bin."""
         cost, term = self.criterion.cost, self.criterion.term
         terms = [
             (term(left.amounts[0] + moved), term(right.amounts[0] + own.amounts[0] - moved))
@@ -97,9 +97,8 @@ class Numbers(Target):
     ) -> tuple[Values, Values]:
         """The worth is the number of independent rows."""
         spread = moments[1] - moments[0] ** 2 / (node("weight") + TINY)
-        return either(spread > moments[1] * ROUNDING, spread, 0.0), node("weight") * node(
-            "evidence"
-        )
+        cost = either(spread > moments[1] * ROUNDING, spread, 0.0)
+        return cost, node("weight") * node("evidence")
 
     def describe(self, total: Total) -> NodeStats:
         sums = total(self._first_measures, None)
@@ -125,7 +124,8 @@ class Numbers(Target):
         if len(moments) < 5:
             return np.zeros((2, len(variance)))
         squares = np.array([moments[1] - moments[2], moments[2]])
-        return np.sqrt(np.maximum(0.0, moments[3:] / np.maximum(squares, TINY) - 3 * variance))
+        excess: Floats = moments[3:] / np.maximum(squares, TINY) - 3 * variance
+        return np.sqrt(np.maximum(0.0, excess))
 
     def saving(self, gain: Values, cost: Values, worth: Values) -> Values:
         floor = 1 / (worth + TINY)
@@ -138,7 +138,7 @@ class Numbers(Target):
         return gain
 
     def saved(self, parent: NodeStats, lightest: NodeStats, of_children: OfChildren) -> Floats:
-        """Scaled by Bennett's bound over the Gaussian one: a few outliers set apart prove little."""
+        """Scaled by Bennett's bound over the Gaussian: a few outliers set apart prove little."""
         shift = lightest.centre - parent.centre
         tail = np.where(shift > 0, parent.tails[1], parent.tails[0])
         reach = np.abs(shift) * tail * parent.weight / (parent.cost + TINY)
@@ -146,7 +146,8 @@ class Numbers(Target):
         return super().saved(parent, lightest, of_children) * np.where(reach < 1e-4, 1.0, bennett)
 
     def answers(self, stats: NodeStats) -> Floats:
-        return (stats.centre + stats.amounts[0] / (stats.weight + TINY))[:, None]
+        mean: Floats = stats.centre + stats.amounts[0] / (stats.weight + TINY)
+        return mean[:, None]
 
     def loss(self, stats: NodeStats, answers: Floats) -> Floats:
         return stats.cost + stats.weight * (self.answers(stats) - answers)[:, 0] ** 2
