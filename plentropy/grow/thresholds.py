@@ -59,7 +59,7 @@ def keys_for(problem: Problem, position: int, values: pl.Series) -> Ints:
 
 def midpoint(lower: Values, upper: Values, kind: str) -> Values:
     if kind == "whole":
-        return lower + (upper - lower) // 2
+        return lower // 2 + upper // 2 + (lower % 2) * (upper % 2)  # No step can overflow.
     return either((middle := (lower + upper) / 2) < upper, middle, lower)
 
 
@@ -135,7 +135,7 @@ def _whole_threshold(lower: Values, upper: Values, dtype: pl.DataType, shortest:
         second = 10**9 // (1 if isinstance(dtype, pl.Time) else NANOSECONDS[dtype.time_unit])
         steps = [each * second for each in ROUND_SECONDS]
     elif dtype != pl.Date:
-        exponent = _exponent(_double(upper - lower))
+        exponent = _exponent(_double(upper // 2 - lower // 2) * 2 + _double(upper % 2 - lower % 2))
         steps = [_power_of_ten(exponent, "whole"), _power_of_ten(exponent + 1, "whole")]
     tried = [(middle + (step - 1) // 2) // step * step for step in steps]
     return _last_within(lower, upper, middle, tried)

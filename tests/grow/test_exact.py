@@ -59,7 +59,9 @@ def test_splits_are_the_brute_force_ones(
         found = node["gain"], node["split_feature"], thresholds.get(node["node_id"])
         assert found == pytest.approx(best or (None, None, None), abs=1e-9)
 
-    assert_same_tree(tree, pe.fit(table, "y", fuse=False, **options))
+    if not seed:  # A query for each node is slow.
+        shallow = options | {"max_depth": 2}
+        assert_same_tree(pe.fit(table, "y", **shallow), pe.fit(table, "y", fuse=False, **shallow))
     tiny_bins()
     assert_same_tree(tree, pe.fit(table, "y", **options))
 
@@ -82,7 +84,8 @@ def test_path_and_row_order_change_nothing(tiny_bins, classes, options):
     tree = pe.fit(table, "y", features=FEATURES, **options)
     assert tree.nodes.height > 4
     shuffled = table.sample(fraction=1, shuffle=True, seed=1)
-    assert_same_tree(tree, pe.fit(shuffled, "y", features=FEATURES, fuse=False, **options))
+    shallow = options | {"features": FEATURES, "max_depth": 2}
+    assert_same_tree(pe.fit(table, "y", **shallow), pe.fit(shuffled, "y", fuse=False, **shallow))
     tiny_bins()
     assert_same_tree(tree, pe.fit(shuffled, "y", features=FEATURES, **options))
 

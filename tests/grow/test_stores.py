@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import json
 import os
 import signal
 import subprocess
@@ -23,6 +24,7 @@ from plentropy.grow.stores import disk
 from plentropy.grow.stores.disk import DiskStore
 from plentropy.grow.stores.loading import Source, in_memory
 from plentropy.io import cluster
+from tests.grow import first_release
 from tests.grow.oracle import assert_same_tree, random_table
 
 CASES = [
@@ -204,6 +206,19 @@ def test_on_a_cluster(rows, client, monkeypatch, classes, options):
     assert_same_tree(tree, pe.fit(table, "y", client=client, **options))
     monkeypatch.setattr(cluster, "PARTITION_CELLS", 3_000)
     assert_same_tree(tree, pe.fit(path, "y", client=client, **options))
+
+
+@pytest.mark.parametrize(("place", "step"), [("memory", 1), ("disk", 15), ("cluster", 50)])
+def test_the_first_release_grew_the_same_trees(request, place, step):
+    stored = json.loads(first_release.DIGESTS.read_text())
+    where = {"memory_limit": "60kB"} if place == "disk" else {}
+    if place == "cluster":
+        where = {"client": request.getfixturevalue("client")}
+    for seed in range(0, first_release.CASES, step):
+        table, options = first_release.case(seed)
+        if not where or options["algorithm"] != "c45":
+            tree = pe.fit(table, "y", **options, **where)
+            assert first_release.digest(tree) == stored[seed], (seed, options)
 
 
 def test_a_killed_worker_changes_nothing(rows, client, monkeypatch):
