@@ -110,14 +110,20 @@ def stable_order(*keys: Array) -> Ints:
     return order
 
 
+def distinct(values: Array) -> Array:
+    """In order. `numpy.unique` hashes first, which takes several times as long."""
+    ascending = np.sort(values)
+    return ascending.take(run_bounds(ascending)[:-1])
+
+
 def numbered(keys: Ints, size: int) -> tuple[Ints, Ints]:
     """The distinct keys, which lie below `size`, in order; and each key's place among them."""
     if size <= 8 * len(keys) + 4_096:
         occurs = np.zeros(size, bool)
         occurs[keys] = True
-        distinct, places = occurs.nonzero()[0], np.empty(size, np.intp)
-        places[distinct] = np.arange(len(distinct))
-        return distinct, places.take(keys)
+        occurring, places = occurs.nonzero()[0], np.empty(size, np.intp)
+        places[occurring] = np.arange(len(occurring))
+        return occurring, places.take(keys)
     order = stable_order(keys)
     ascending, places = keys.take(order), np.empty(len(keys), np.intp)
     bounds = run_bounds(ascending)
@@ -132,7 +138,10 @@ class Record:
         return int(next(iter(vars(self).values())).shape[-1])
 
     def __getitem__(self, at: Array | slice) -> Self:
-        return type(self)(*[array[..., at] for array in vars(self).values()])
+        if isinstance(at, slice):
+            return type(self)(*[array[..., at] for array in vars(self).values()])
+        at = at.nonzero()[0] if at.dtype == bool else at
+        return type(self)(*[array.take(at, -1) for array in vars(self).values()])
 
     def __setitem__(self, at: Array | slice, other: Self) -> None:
         for name, array in vars(self).items():

@@ -13,7 +13,7 @@ from operator import add
 
 import numpy as np
 
-from plentropy._core.arrays import Array, Flags, Floats, Ints, batches
+from plentropy._core.arrays import Array, Flags, Floats, Ints, batches, distinct
 from plentropy._core.progress import Report
 from plentropy._core.threads import in_threads, thread_count
 from plentropy.grow import loop
@@ -40,10 +40,8 @@ class EncodedRows(Rows):
         self.dataset, self.problem, self.store = dataset, dataset.problem, dataset.store
         self._at_root = dataset.fork() if dataset.is_ranked else dataset
         candidates = np.array(self.problem.candidates, np.intp)
-        is_ordered, is_narrow = (
-            self.problem.ordered[candidates],
-            dataset.bins.sizes[candidates] <= self.problem.tuning.dense_categories,
-        )
+        is_ordered = self.problem.ordered[candidates]
+        is_narrow = dataset.bins.sizes[candidates] <= self.problem.tuning.dense_categories
         self.ordered, self.nominal = candidates[is_ordered], candidates[~is_ordered]
         self.wide = candidates[~is_ordered & ~is_narrow]
         if self.problem.target.has_quantiles:
@@ -73,7 +71,7 @@ class EncodedRows(Rows):
             multiway,
             tree.addresses(kept),
         )
-        return np.unique(np.concatenate(self.store.update(routing.route, *arguments)))
+        return distinct(np.concatenate(self.store.update(routing.route, *arguments)))
 
     def spread(self, lacking: Ints, children: Ints, shares: Floats) -> None:
         self.store.update(routing.spread, lacking, children, shares)
@@ -86,21 +84,18 @@ class EncodedRows(Rows):
 
     def offers(self, tree: GrowingTree, nodes: Ints, contest: Contest) -> Offers:
         """Those of every lane that may win."""
-        addresses, bins, found = (
-            tree.addresses(nodes),
-            self._resolutions(tree, nodes),
-            [Offers.of(0)],
-        )
+        addresses, bins = tree.addresses(nodes), self._resolutions(tree, nodes)
+        found: list[Offers] = []
         self.binned.next_wave()
         small, large = (bins == 0).nonzero()[0], bins.nonzero()[0]
         found += self._search_sparsely(contest, small, addresses[small], self.nominal)
         found += self._search_sparsely(contest, large, addresses[large], self.wide)
         if len(small) and len(self.ordered):
             found += search_sorted(self.dataset, contest, small, addresses[small], self.ordered)
-        for resolution in np.unique(bins[large]).tolist() if len(self.binned.features) else ():
+        for resolution in distinct(bins[large]).tolist() if len(self.binned.features) else ():
             slots = (bins == resolution).nonzero()[0]
             found += self.binned.search(tree, contest, slots, nodes[slots], resolution)
-        return Offers.joined(found[1:] or found)
+        return Offers.joined(found or [Offers.of(0)])
 
     def _resolutions(self, tree: GrowingTree, nodes: Ints) -> Ints:
         """The bins in which to count each node; 0 to sort it."""
@@ -132,7 +127,7 @@ class EncodedRows(Rows):
         if not len(slots) or not len(features):
             return []
         target, block = self.problem.target, self.problem.tuning.block_values
-        request = counting.Request(addresses, contest.stats.centre[slots], target, block)
+        request = counting.NodeBatch(addresses, contest.stats.centre[slots], target, block)
 
         def search(some: Ints) -> list[Offers]:
             codes = int(self.dataset.bins.sizes[some].max())

@@ -9,12 +9,13 @@ import numpy as np
 
 from plentropy._core.arrays import Array, Flags, Floats, Ints, Record
 
-_BLANK: dict[str, Any] = {
-    "feature": -1,
-    "missing_left": True,
-    "inside": False,
-    "members": None,
-    **dict.fromkeys(("gain", "missing", "price", "options", "branch_terms"), 0.0),
+_BLANK: dict[str, Array] = {
+    **dict.fromkeys(("bin", "lower", "upper", "slot", "first_member"), np.zeros(1, np.intp)),
+    **dict.fromkeys(("gain", "missing", "price", "options", "branch_terms"), np.zeros(1)),
+    "feature": np.array([-1]),
+    "missing_left": np.array([True]),
+    "inside": np.array([False]),
+    "members": np.array([None]),
 }
 
 
@@ -40,9 +41,11 @@ class Splits(Record):
     @classmethod
     def of(cls, length: int, **given: Any) -> Self:
         """Fields that are not given are blank."""
-        values = (given.get(name, _BLANK.get(name, 0)) for name in cls.__dataclass_fields__)
+        for name, value in given.items():
+            given[name] = value if isinstance(value, np.ndarray) else np.full(length, value)
+        names = cls.__dataclass_fields__
         return cls(
-            *[each if isinstance(each, np.ndarray) else np.full(length, each) for each in values]
+            *[given[each] if each in given else _BLANK[each].repeat(length) for each in names]
         )
 
 

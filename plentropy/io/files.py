@@ -41,7 +41,7 @@ from plentropy.io.request import STORED_INDEX, Request
 from plentropy.io.stdin import suffix_by_content
 
 
-class Part(NamedTuple):
+class FilePart(NamedTuple):
     file: DataFile
     frame: pl.LazyFrame
     schema: pl.Schema
@@ -68,18 +68,18 @@ def scan_each_file(
     return [(part.file, typing(widened(part.frame))) for part in parts], _keys(parts)
 
 
-def _keys(parts: list[Part]) -> list[str]:
+def _keys(parts: list[FilePart]) -> list[str]:
     return [key for key in parts[0].file.partition if key not in parts[0].schema]
 
 
-def _stacked(parts: list[Part]) -> pl.LazyFrame:
+def _stacked(parts: list[FilePart]) -> pl.LazyFrame:
     frames = [part.frame for part in parts]
     return pl.concat(frames, how="diagonal_relaxed") if len(frames) > 1 else frames[0]
 
 
 def _parts(
     source: str | os.PathLike[str], request: Request, *, merged: bool
-) -> tuple[list[Part], Typing]:
+) -> tuple[list[FilePart], Typing]:
     found = find(source)
     kind = common_format(found, source)
     if kind == DUCKDB:
@@ -101,7 +101,7 @@ def _parts(
     return parts, lambda rows: rows.with_columns(casts) if casts else rows
 
 
-def _part(file: DataFile, kind: str, options: Csv, request: Request) -> Part:
+def _part(file: DataFile, kind: str, options: Csv, request: Request) -> FilePart:
     path = file.path
     with _reading(path, kind):
         if kind in (PARQUET, FEATHER):
@@ -113,7 +113,7 @@ def _part(file: DataFile, kind: str, options: Csv, request: Request) -> Part:
         else:
             content = sheet_text(path, options) if isinstance(options, Excel) else None
             frame = scan_text(TextFile(path, options, content), request)
-        return Part(file, frame, frame.collect_schema())
+        return FilePart(file, frame, frame.collect_schema())
 
 
 def _scan_json(path: Path) -> pl.LazyFrame:
@@ -185,7 +185,7 @@ def _require_content(path: Path, kind: str) -> None:
         raise DataError(f"{str(path)!r} is not text. If it is {FORMATS[suffix]}, name it {suffix}.")
 
 
-def _require_same_columns(parts: list[Part], kind: str) -> None:
+def _require_same_columns(parts: list[FilePart], kind: str) -> None:
     """Files may differ in column order and in the width of a number, and in nothing else."""
     first = parts[0]
     seen: dict[str, tuple[pl.DataType, Path]] = {}
@@ -215,7 +215,7 @@ def _family(dtype: pl.DataType) -> str | None:
     return "number" if dtype.is_numeric() else None
 
 
-def _merged_scans(parts: list[Part]) -> list[Part]:
+def _merged_scans(parts: list[FilePart]) -> list[FilePart]:
     """One scan for each run of files with the same partition and schema."""
     if not all(columnar.is_native(part.file.path, PARQUET) for part in parts):
         return parts
@@ -226,7 +226,7 @@ def _merged_scans(parts: list[Part]) -> list[Part]:
     ]
 
 
-def _with_partitions(parts: list[Part], options: Csv, request: Request) -> list[Part]:
+def _with_partitions(parts: list[FilePart], options: Csv, request: Request) -> list[FilePart]:
     """Add the partition columns that the files do not hold themselves."""
     if not (keys := _keys(parts)):
         return parts

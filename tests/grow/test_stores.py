@@ -208,8 +208,13 @@ def test_on_a_cluster(rows, client, monkeypatch, classes, options):
     assert_same_tree(tree, pe.fit(path, "y", client=client, **options))
 
 
-@pytest.mark.parametrize(("place", "step"), [("memory", 1), ("disk", 15), ("cluster", 50)])
-def test_the_first_release_grew_the_same_trees(request, place, step):
+@pytest.mark.parametrize(
+    ("place", "step"), [("memory", 1), ("bins", 7), ("disk", 15), ("cluster", 50)]
+)
+def test_the_first_release_grew_the_same_trees(request, monkeypatch, place, step):
+    if place == "bins":
+        small = tuning.Tuning(sorted_rows=4, block_values=128, least_bins=4, dense_categories=6)
+        monkeypatch.setattr(tuning, "TUNING", small)
     stored = json.loads(first_release.DIGESTS.read_text())
     where = {"memory_limit": "60kB"} if place == "disk" else {}
     if place == "cluster":

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from plentropy._core.arrays import Array, Floats, Ints, run_bounds
 from plentropy._core.threads import in_threads
 from plentropy.grow.dataset.bins import BinTable, Contents, Quantiles, bin_dtype, keys_of, ranked
-from plentropy.grow.dataset.entries import Entries
+from plentropy.grow.dataset.entries import LONG_RUN, Entries
 from plentropy.grow.dataset.problem import DISTINCT_CAP, Problem, positions_among
 from plentropy.grow.dataset.reading import THREADED_VALUES, Batch
 from plentropy.grow.dataset.survey import Survey, rates_of
@@ -41,9 +41,15 @@ class Part:
 
     def bins_at(self, features: Ints, entries: Entries) -> Array:
         """For each run of entries, their bins in a feature of its own."""
-        flat: Ints = (features * self.bins.shape[1]).repeat(entries.lengths)
-        flat += entries.rows
-        return self.bins.take(flat, mode="clip")
+        runs = run_bounds(features)
+        if len(entries.rows) < LONG_RUN * len(runs):
+            flat: Ints = (features * self.bins.shape[1]).repeat(entries.lengths)
+            flat += entries.rows
+            return self.bins.take(flat, mode="clip")
+        bins, bounds = np.empty(len(entries.rows), self.bins.dtype), entries.bounds[runs].tolist()
+        for at, start, stop in zip(features[runs[:-1]].tolist(), bounds, bounds[1:], strict=False):
+            self.bins[at].take(entries.rows[start:stop], out=bins[start:stop], mode="clip")
+        return bins
 
     def keys(self, feature: Ints, rows: Ints, bins: Array) -> Ints:
         """What orders some entries within their bins: their keys, or else the bins themselves."""
@@ -92,14 +98,8 @@ class Encoder:
             places = pc.index_in(own.cast(final.type), value_set=final).fill_null(-1)  # type: ignore[union-attr]
             return np.append(places.to_numpy() + 1, 0).astype(self.dtype)
 
-        large = self.sizes.sum() > THREADED_VALUES
-        lookups = dict(
-            zip(
-                problem.dictionaries,
-                in_threads(of, problem.dictionaries, worthwhile=large),
-                strict=True,
-            )
-        )
+        found = in_threads(of, problem.dictionaries, worthwhile=self.sizes.sum() > THREADED_VALUES)
+        lookups = dict(zip(problem.dictionaries, found, strict=True))
         if problem.classes is not None and batch.labels is not None:
             positions = positions_among(problem.classes, batch.labels)
             lookups[-1] = positions.astype(np.uint8 if len(problem.classes) <= 256 else np.uint16)
@@ -172,20 +172,10 @@ def rank(
         bins[at], contents, distinct = ranked(part.values[at], bins[at] != 0)
         return contents, distinct
 
-    found = dict(
-        zip(
-            part.values,
-            in_threads(of, part.values, worthwhile=bins.size > THREADED_VALUES),
-            strict=True,
-        )
-    )
-    contents, sizes = (
-        {at: found[at][0] if at in found else table.of(at) for at in ordered},
-        table.sizes.copy(),
-    )
+    results = in_threads(of, part.values, worthwhile=bins.size > THREADED_VALUES)
+    found = dict(zip(part.values, results, strict=True))
+    contents = {at: found[at][0] if at in found else table.of(at) for at in ordered}
+    sizes = table.sizes.copy()
     sizes[list(contents)] = [len(each.keys) for each in contents.values()]
-    return (
-        replace(part, values={}, bins=bins),
-        BinTable(sizes, contents),
-        {at: n for at, (_, n) in found.items()},
-    )
+    counts = {at: count for at, (_, count) in found.items()}
+    return replace(part, values={}, bins=bins), BinTable(sizes, contents), counts

@@ -26,6 +26,8 @@ from plentropy.errors import LimitError
 
 BRANCHES = 1 << 23
 """More than a split can have."""
+LONG_RUN = 500
+"""From about this length, a call for each run is quicker than arithmetic on positions."""
 
 
 def address_of(parent: Ints, branch: Ints | int) -> Ints:
@@ -65,20 +67,24 @@ class Entries:
     def lengths(self) -> Ints:
         return run_lengths(self.bounds)
 
-    def select(self, addresses: Ints) -> Entries:
-        """Those of some nodes, in that order. A node that has none here gets an empty run."""
+    def find(self, addresses: Ints) -> tuple[Ints, Ints]:
+        """Each node's run and its length, which is 0 for a node that has no entries here."""
         if not len(self.addresses):
-            return Entries(addresses, np.zeros(len(addresses) + 1, np.intp), self.rows, self.shares)
+            return addresses * 0, addresses * 0
         order = self.addresses.argsort()
-        runs = order.take(self.addresses[order].searchsorted(addresses), mode="clip")
-        return self.runs(runs, self.lengths[runs] * (self.addresses[runs] == addresses), addresses)
+        runs = order.take(self.addresses.searchsorted(addresses, sorter=order), mode="clip")
+        return runs, self.lengths.take(runs) * (self.addresses.take(runs) == addresses)
+
+    def select(self, addresses: Ints) -> Entries:
+        """Those of some nodes, in that order."""
+        return self.runs(*self.find(addresses), addresses)
 
     def runs(self, runs: Ints, lengths: Ints, addresses: Ints) -> Entries:
         starts, bounds = self.bounds[runs], bounds_of(lengths)
         columns: list[Array] = [self.rows] if self.shares is None else [self.rows, self.shares]
         if len(runs) and (starts - starts[0] == bounds[:-1]).all():
             taken = [each[starts[0] : starts[0] + bounds[-1]] for each in columns]
-        elif bounds[-1] > 200 * len(runs):
+        elif bounds[-1] > LONG_RUN * len(runs):
             spans = list(map(slice, starts.tolist(), (starts + lengths).tolist()))
             taken = [np.concatenate([each[span] for span in spans]) for each in columns]
         else:

@@ -8,7 +8,7 @@ import math
 import os
 import textwrap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from functools import wraps
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, TypeVar
@@ -223,6 +223,12 @@ class Learner(Protocol[Keywords, Result]):
     ) -> Result: ...
 
 
+def _documented(declared: Field[Any]) -> str:
+    choices = ", ".join(map(repr, declared.metadata.get("choices", ())))
+    purpose = textwrap.indent(textwrap.fill(declared.metadata["purpose"], 92), "    ")
+    return f"{declared.name}{f' : {{{choices}}}' if choices else ''}\n{purpose}\n"
+
+
 def takes(
     declaration: Callable[Keywords, Declared],
 ) -> Callable[[Callable[[Data, str, Declared], Result]], Learner[Keywords, Result]]:
@@ -243,10 +249,7 @@ def takes(
         own = inspect.signature(work)
         parameters = [*list(own.parameters.values())[:2], *keywords.values()]
         call.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-        entries = "".join(
-            f"{each.name}\n{textwrap.indent(textwrap.fill(each.metadata['purpose'], 92), '    ')}\n"
-            for each in fields(declaration)  # type: ignore[arg-type]
-        )
+        entries = "".join(map(_documented, fields(declaration)))  # type: ignore[arg-type]
         call.__doc__ = inspect.cleandoc(work.__doc__ or "").replace("{options}\n", entries)
         return call
 

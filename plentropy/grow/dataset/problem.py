@@ -208,8 +208,9 @@ def _classes(plan: Plan, labels: pl.Series) -> pl.Series:
 
 def positions_among(classes: pl.Series, labels: pl.Series) -> Array:
     """Labels that are not classes get any position."""
-    order = classes.arg_sort().to_numpy()
-    return order.take(classes[order].search_sorted(labels).to_numpy(), mode="clip")
+    position = {label: at for at, label in enumerate(classes.to_physical())}
+    labels = labels if labels.dtype == classes.dtype else labels.cast(classes.dtype)
+    return np.array([position.get(label, 0) for label in labels.to_physical()], np.intp)
 
 
 def class_weights_for(wanted: Any, classes: pl.Series, totals: Floats) -> list[float] | None:

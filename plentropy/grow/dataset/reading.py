@@ -22,7 +22,7 @@ THREADED_VALUES = 200_000
 
 
 @dataclass
-class Column:
+class ColumnValues:
     values: Array
     """Floats, with NaN where missing; integers; or codes into `dictionary`."""
     known: Flags | None = None
@@ -30,8 +30,8 @@ class Column:
     dictionary: pa.Array | None = None
     """Labels, or numbers too wide for 64 bits. Some may not occur."""
 
-    def __getitem__(self, rows: slice) -> Column:
-        return Column(
+    def __getitem__(self, rows: slice) -> ColumnValues:
+        return ColumnValues(
             self.values[rows], None if self.known is None else self.known[rows], self.dictionary
         )
 
@@ -46,8 +46,8 @@ class Column:
 class Batch:
     """The usable rows of one stretch of the source."""
 
-    columns: list[Column]
-    target: Column
+    columns: list[ColumnValues]
+    target: ColumnValues
     labels: pl.Series | None
     """What the target's codes stand for, where it holds classes."""
     amounts: dict[str, Floats]
@@ -156,9 +156,9 @@ def _exported(series: pl.Series) -> tuple[pa.ChunkedArray, pa.Array | None]:
     return pa.chunked_array(series if dictionary is None else series.to_physical()), dictionary
 
 
-def _column(chunks: pa.ChunkedArray, dictionary: pa.Array | None) -> Column:
+def _column(chunks: pa.ChunkedArray, dictionary: pa.Array | None) -> ColumnValues:
     if pa.types.is_floating(chunks.type):
-        return Column(chunks.to_numpy())
+        return ColumnValues(chunks.to_numpy())
     if not pa.types.is_integer(chunks.type):
         coded = pc.dictionary_encode(chunks)
         # Each chunk's dictionary is the whole column's.
@@ -168,5 +168,5 @@ def _column(chunks: pa.ChunkedArray, dictionary: pa.Array | None) -> Column:
         )
         chunks = pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32())
     if not chunks.null_count:
-        return Column(chunks.to_numpy(), None, dictionary)
-    return Column(chunks.fill_null(0).to_numpy(), chunks.is_valid().to_numpy(), dictionary)
+        return ColumnValues(chunks.to_numpy(), None, dictionary)
+    return ColumnValues(chunks.fill_null(0).to_numpy(), chunks.is_valid().to_numpy(), dictionary)

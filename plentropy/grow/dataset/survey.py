@@ -10,12 +10,12 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plentropy._core.arrays import Array, Floats
+from plentropy._core.arrays import Array, Floats, distinct
 from plentropy._core.limits import MAX_CATEGORIES, MAX_CLASSES
 from plentropy._core.threads import in_threads
 from plentropy.errors import LimitError
 from plentropy.grow.dataset.plan import Plan, ambiguous_task
-from plentropy.grow.dataset.reading import THREADED_VALUES, Batch, Column
+from plentropy.grow.dataset.reading import THREADED_VALUES, Batch, ColumnValues
 
 MAX_INTEGER_CLASSES = 20
 SAMPLE_ROWS = 32_768
@@ -50,7 +50,7 @@ class Uniqueness:
     @property
     def share(self) -> float:
         """Distinct values over rows."""
-        return len(np.unique(self.hashes)) / max(1, len(self.hashes))
+        return len(distinct(self.hashes)) / max(1, len(self.hashes))
 
 
 @dataclass
@@ -78,7 +78,7 @@ def survey(batch: Batch, plan: Plan) -> Survey:
         at: each for at, each in plain.items() if plan.schema[plan.columns[at]].is_integer()
     }
 
-    def of_each(columns: dict[int, Column], work: object) -> dict[int, Array]:
+    def of_each(columns: dict[int, ColumnValues], work: object) -> dict[int, Array]:
         large = len(batch) * len(columns) > THREADED_VALUES
         return dict(zip(columns, in_threads(work, columns.values(), worthwhile=large), strict=True))  # type: ignore[arg-type]
 
@@ -105,7 +105,7 @@ def rates_of(batch: Batch) -> Floats:
     return batch.target.values if exposure is None else batch.target.values / exposure
 
 
-def _occurring(column: Column) -> pa.Array:
+def _occurring(column: ColumnValues) -> pa.Array:
     assert column.dictionary is not None
     occurs = np.zeros(len(column.dictionary), bool)
     occurs[column.known_values(slice(SAMPLE_ROWS))] = True

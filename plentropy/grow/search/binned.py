@@ -139,7 +139,7 @@ class BinnedSearch:
             np.logical_or, [found for _, _, found in sources], np.zeros(len(nodes), bool)
         )
         counted, place = np.unique(np.where(derived, sibling, nodes), return_inverse=True)
-        request = counting.Request(
+        request = counting.NodeBatch(
             tree.addresses(counted), stats.centre[counted], target, self.problem.tuning.block_values
         )
         sums = reduce(add, self.dataset.store.map(counting.count_table, request, layout.grid))

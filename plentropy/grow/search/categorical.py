@@ -20,6 +20,7 @@ from plentropy._core.arrays import (
     Ints,
     batches,
     bounds_of,
+    distinct,
     numbered,
     ranges,
     run_bounds,
@@ -148,7 +149,7 @@ def search_categories(found: Categories) -> list[Offers]:
     offers = _best_prefix(found.only(by_prefix.nonzero()[0])) if by_prefix.any() else []
     # Lanes of about the same size are padded to one grid of subsets.
     kind = np.where(by_prefix, 0, sizes // 2)
-    for half in np.unique(kind[kind > 0]).tolist():
+    for half in distinct(kind[kind > 0]).tolist():
         lanes = np.flatnonzero(kind == half)
         classes = (
             contest.target.layers

@@ -19,7 +19,7 @@ from plentropy._core.arrays import (
 )
 from plentropy._core.threads import in_threads
 from plentropy.grow.dataset.encode import Part
-from plentropy.grow.dataset.entries import Entries
+from plentropy.grow.dataset.entries import LONG_RUN, Entries
 from plentropy.grow.quantiles import CELLS, cells
 from plentropy.grow.targets import NodeStats, Sample, Target
 from plentropy.grow.targets.base import Measure
@@ -39,14 +39,22 @@ def sum_runs(
 ) -> Array:
     """`sum_by` for entries that lie node by node."""
     lengths = run_lengths(bounds)
-    if target.labelled:
+    if target.labelled and (target.layers > 2 or bounds[-1] < LONG_RUN * 8):
         return sum_by(run_numbers(bounds), len(lengths), target, sample, measure(sample, 0.0))
     measures = measure(sample, 0.0 if centres is None else centres.repeat(lengths))
-    sums, filled = np.zeros((len(measures), 1, len(lengths))), lengths.nonzero()[0]
-    for total, values in zip(sums[:, 0], measures, strict=True):
-        total[filled] = (
-            lengths[filled] if values is None else np.add.reduceat(values, bounds[filled])
-        )
+    filled = lengths.nonzero()[0]
+    sums, starts = np.zeros((len(measures), target.layers, len(lengths))), bounds[filled]
+    for totals, values in zip(sums, measures, strict=True):
+        if target.layers == 1:
+            totals[0, filled] = (
+                lengths[filled] if values is None else np.add.reduceat(values, starts)
+            )
+        elif values is None:
+            totals[1, filled] = np.add.reduceat(sample.y, starts, dtype=np.uint32)
+            totals[0] = lengths - totals[1]
+        else:
+            totals[1, filled] = np.add.reduceat(second := values * sample.y, starts)
+            totals[0, filled] = np.add.reduceat(values - second, starts)
     return sums
 
 
@@ -58,7 +66,7 @@ def total(
 
 
 @dataclass
-class Request:
+class NodeBatch:
     """Some nodes, as a partition needs to know them."""
 
     addresses: Ints
@@ -70,15 +78,10 @@ class Request:
         self, part: Part, *, bounding: bool = False
     ) -> tuple[Entries, Sample, list[Array | None]]:
         entries = part.entries.select(self.addresses)
-        sample, measure = (
-            part.sample(entries),
-            self.target.bounding_measures if bounding else self.target.measures,
-        )
-        return (
-            entries,
-            sample,
-            measure(sample, 0.0 if self.target.labelled else self.centres.repeat(entries.lengths)),
-        )
+        sample, target = part.sample(entries), self.target
+        centres = 0.0 if target.labelled else self.centres.repeat(entries.lengths)
+        measure = target.bounding_measures if bounding else target.measures
+        return entries, sample, measure(sample, centres)
 
 
 @dataclass
@@ -95,7 +98,7 @@ class Grid:
         return np.asarray((bins + ((1 << shifts) - 1).astype(bins.dtype)) >> shifts)
 
 
-def count_table(part: Part, request: Request, grid: Grid) -> Array:
+def count_table(part: Part, request: NodeBatch, grid: Grid) -> Array:
     """Bounding measures summed as [measure, class, node, cell]."""
     entries, sample, measures = request.measured(part, bounding=True)
     nodes, rows, layers = len(request.addresses), entries.rows, request.target.layers
@@ -152,7 +155,7 @@ def sum_sparsely(keys: Ints, size: int, measures: Sequence[Array | None]) -> tup
 
 
 def count_categories(
-    part: Part, request: Request, features: Ints, codes: int
+    part: Part, request: NodeBatch, features: Ints, codes: int
 ) -> tuple[Ints, Array]:
     """Sums for each (feature, node, code, class) that occurs, packed into a key in that order."""
     entries, sample, measures = request.measured(part)
@@ -201,25 +204,26 @@ def fetch(
 
     `lanes` has a stretch of cells for each of `addresses`, in which a node may repeat.
     """
-    order = part.entries.addresses.argsort()
-    runs = (
-        order.take(part.entries.addresses[order].searchsorted(addresses), mode="clip")
-        if len(order)
-        else order
-    )
-    present = np.flatnonzero(part.entries.addresses[runs] == addresses) if len(order) else order
-    lengths = part.entries.lengths[runs[present]]
+    runs, lengths = part.entries.find(addresses)
+    present, cells = lengths.nonzero()[0], wanted.nonzero()[0]
+    # Most entries lie outside their lane's first and last wanted cell, which is quick to see.
+    ends = cells.searchsorted(lanes.bounds)
+    least = (cells[ends[:-1]] - lanes.bounds[:-1] - 1 << lanes.shifts) + 1
+    span = (cells[ends[1:] - 1] - lanes.bounds[:-1] << lanes.shifts) - least
+    least, span = least.astype(part.bins.dtype), span.astype(part.bins.dtype)
 
     def scan(batch: slice) -> tuple[Ints, Array, Ints, Sample]:
-        lane = present[batch]
-        entries = part.entries.runs(runs[lane], lengths[batch], addresses[lane])
-        bins = part.bins_at(lanes.features[lane], entries)
-        cell = lanes.bounds[lane].repeat(lengths[batch])
-        cell += lanes.cells(bins, lanes.shifts[lane].astype(bins.dtype).repeat(lengths[batch]))
-        at = wanted.take(cell, mode="clip").nonzero()[0]
-        rows, bins = entries.rows.take(at), bins.take(at)
-        feature = lanes.features[lane].repeat(run_lengths(at.searchsorted(entries.bounds)))
+        own = present[batch]
+        entries = part.entries.runs(runs[own], sizes := lengths[own], addresses[own])
+        bins = part.bins_at(lanes.features[own], entries)
+        at = (bins - least[own].repeat(sizes) <= span[own].repeat(sizes)).nonzero()[0]
+        bins, lane = bins.take(at), own.repeat(run_lengths(at.searchsorted(entries.bounds)))
+        cell = lanes.bounds.take(lane) + lanes.cells(bins, lanes.shifts.take(lane))
+        if len(kept := wanted.take(cell).nonzero()[0]) < len(at):
+            at, bins, lane, cell = (each.take(kept) for each in (at, bins, lane, cell))
+        rows = entries.rows.take(at)
         shares = None if entries.shares is None else entries.shares.take(at)
-        return cell.take(at), bins, part.keys(feature, rows, bins), part.outcome.of(rows, shares)
+        keys = part.keys(lanes.features.take(lane), rows, bins)
+        return cell, bins, keys, part.outcome.of(rows, shares)
 
-    return in_threads(scan, batches(lengths, block_values))
+    return in_threads(scan, batches(lengths[present], block_values))

@@ -262,7 +262,7 @@ class Refinement:
             gain=cuts.gain,
             missing_left=~cuts.missing_right,
             bin=cuts.bin,
-            inside=cuts.bin == cuts.upper_bin,
+            inside=(cuts.place != EDGE) & (cuts.bin == cuts.upper_bin),
             lower=cuts.lower,
             upper=cuts.upper,
         )

@@ -23,7 +23,7 @@ from plentropy.grow.dataset.dataset import Dataset
 from plentropy.grow.dataset.encode import Census, Encoder, Part
 from plentropy.grow.dataset.plan import Plan
 from plentropy.grow.dataset.problem import make_problem
-from plentropy.grow.dataset.reading import Batch, Column
+from plentropy.grow.dataset.reading import Batch, ColumnValues
 from plentropy.grow.dataset.survey import Survey, merge, survey
 from plentropy.grow.stores.memory import Result, in_turns
 
@@ -143,7 +143,7 @@ def _spilled(store: DiskStore, batch: Batch, found: Survey | None, plan: Plan) -
     for piece in batch.pieces(-(-len(batch) // PART_ROWS)):
         values = {at: piece.columns[at].values for at in own.samples}
         rest = [
-            Column(np.zeros(0), each.known) if at in values else each
+            ColumnValues(np.zeros(0), each.known) if at in values else each
             for at, each in enumerate(piece.columns)
         ]
         store.parts.append([store.spill([values]), store.spill([replace(piece, columns=rest)])])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from plentropy._core.columns import names_of
 from plentropy.errors import DataError, listing
-from plentropy.io.csv.records import Record, TextFile
+from plentropy.io.csv.records import TextFile, TextRecord
 from plentropy.io.csv.text_types import NO_VALUE
 
 SEPARATORS = ",;\t|"
@@ -18,10 +18,10 @@ TELLING_FIELDS = 3
 NUMBER = re.compile(r"\s*[+-]?(?:\.?\d[\d.,]*(?:e[+-]?\d+)?|inf|infinity)\s*", re.IGNORECASE)
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     separator: str
     line_end: str
-    header: Record
+    header: TextRecord
     """The first row, whether it holds names or data."""
     names: list[str]
     start: int
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     """Every field is quoted, so `""` is how a missing value is written."""
 
 
-def sniff(lines: list[str], file: TextFile) -> Layout:
+def sniff(lines: list[str], file: TextFile) -> CsvLayout:
     options = file.options
     # Half of UTF-16 is zeros. A few are only the padding of a field.
     if any(3 * line.count("\0") > len(line) for line in lines[:2]):
@@ -54,7 +54,7 @@ def sniff(lines: list[str], file: TextFile) -> Layout:
         _refuse_names_as_data(names, rows, file)
     line = lines[header.line]
     quotes_names = line.startswith('"') and line.count('"') >= 2 * len(names)
-    return Layout(
+    return CsvLayout(
         separator,
         "\r" if line.endswith("\r") else "\n",
         header,
@@ -65,7 +65,7 @@ def sniff(lines: list[str], file: TextFile) -> Layout:
     )
 
 
-def _best_reading(lines: list[str], file: TextFile) -> tuple[str, list[Record], int]:
+def _best_reading(lines: list[str], file: TextFile) -> tuple[str, list[TextRecord], int]:
     """The separator that gives the most rows of one width, those rows, and that width."""
     skipped = file.options.skip_rows or 0
     separators = (file.options.separator or SEPARATORS) if file.content is None else ","
@@ -91,7 +91,7 @@ def _best_reading(lines: list[str], file: TextFile) -> tuple[str, list[Record], 
     return separator, readings[separator], shapes[separator][0]
 
 
-def _under_titles(records: list[Record], width: int, file: TextFile) -> Record:
+def _under_titles(records: list[TextRecord], width: int, file: TextFile) -> TextRecord:
     def is_title(fields: list[str]) -> bool:
         filled = sum(bool(field.strip()) for field in fields)
         is_index_corner = width == len(fields) == 2 and not fields[0]
@@ -107,7 +107,7 @@ def _under_titles(records: list[Record], width: int, file: TextFile) -> Record:
     return header
 
 
-def _is_padded(records: list[Record]) -> bool:
+def _is_padded(records: list[TextRecord]) -> bool:
     later_fields = [field for record in records for field in record.fields[1:] if field]
     return bool(later_fields) and all(field.startswith(" ") for field in later_fields)
 
@@ -117,7 +117,7 @@ def _is_word(field: str, file: TextFile) -> bool:
     return not (is_missing or NUMBER.fullmatch(field))
 
 
-def _places_of_numbers(rows: list[Record], file: TextFile) -> list[int]:
+def _places_of_numbers(rows: list[TextRecord], file: TextFile) -> list[int]:
     columns = zip(*(row.fields for row in rows), strict=True)
     return [
         place
@@ -126,7 +126,7 @@ def _places_of_numbers(rows: list[Record], file: TextFile) -> list[int]:
     ]
 
 
-def _refuse_data_as_names(header: Record, rows: list[Record], file: TextFile) -> None:
+def _refuse_data_as_names(header: TextRecord, rows: list[TextRecord], file: TextFile) -> None:
     above_numbers = [header.fields[place] for place in _places_of_numbers(rows, file)]
     if any(_is_word(field, file) for field in above_numbers):
         return
@@ -152,7 +152,7 @@ def _can_be_names(numbers: list[str]) -> bool:
     return counts_up or all(re.fullmatch(r"(19|20)\d\d", each) for each in numbers)
 
 
-def _refuse_names_as_data(names: list[str], rows: list[Record], file: TextFile) -> None:
+def _refuse_names_as_data(names: list[str], rows: list[TextRecord], file: TextFile) -> None:
     as_text = names_of(file.options.text)
     places = [place for place in _places_of_numbers(rows[1:], file) if names[place] not in as_text]
     fields = [rows[0].fields[place] for place in places]
@@ -169,7 +169,7 @@ def _refuse_names_as_data(names: list[str], rows: list[Record], file: TextFile) 
         )
 
 
-def _column_names(header: Record, file: TextFile) -> list[str]:
+def _column_names(header: TextRecord, file: TextFile) -> list[str]:
     names = [
         (file.options.header is not False and field.strip()) or f"column_{place}"
         for place, field in enumerate(header.fields, 1)

@@ -8,8 +8,8 @@ from itertools import islice, takewhile
 import polars as pl
 
 from plentropy.errors import DataError, first_line
-from plentropy.io.csv.header import SNIFFED_LINES, Layout, sniff
-from plentropy.io.csv.records import Record, TextFile
+from plentropy.io.csv.header import SNIFFED_LINES, CsvLayout, sniff
+from plentropy.io.csv.records import TextFile, TextRecord
 from plentropy.io.request import Request
 
 TOTAL = r"^\s*(?i:(?:grand )?totals?|合计|总计):?\s*$"
@@ -56,7 +56,7 @@ def scan_text(file: TextFile, request: Request) -> pl.LazyFrame:
     return text.rename({place: layout.names[int(place)] for place in text.collect_schema()})
 
 
-def _data_rows(text: pl.LazyFrame, layout: Layout, file: TextFile) -> pl.LazyFrame:
+def _data_rows(text: pl.LazyFrame, layout: CsvLayout, file: TextFile) -> pl.LazyFrame:
     """Read the file through once, so that its faults show now and with their line."""
     options, width = file.options, len(layout.names)
     numbered = text.with_row_index("row")
@@ -137,19 +137,19 @@ def _end_of_data(filled: pl.LazyFrame, facts: dict[str, int | None], file: TextF
     return ending[0] + 1 if len(ending) > footer else 0
 
 
-def _rows(layout: Layout, file: TextFile) -> Iterator[Record]:
+def _rows(layout: CsvLayout, file: TextFile) -> Iterator[TextRecord]:
     with file.opened() as stream:
         records = file.records(stream, layout.separator, start=layout.start)
         yield from islice(records, file.options.header is not False, None)
 
 
-def _blank_lines(layout: Layout, file: TextFile) -> list[int]:
+def _blank_lines(layout: CsvLayout, file: TextFile) -> list[int]:
     """Polars reads these as it reads `,,`, which is a record whose values are all missing."""
     rows = enumerate(_rows(layout, file))
     return [place for place, row in rows if len(row.fields) <= 1 and row.is_blank]
 
 
-def _refuse_ragged_rows(layout: Layout, file: TextFile, end: int | None) -> None:
+def _refuse_ragged_rows(layout: CsvLayout, file: TextFile, end: int | None) -> None:
     if file.options.ragged:
         return
     width = len(layout.names)
@@ -171,7 +171,7 @@ def _refuse_ragged_rows(layout: Layout, file: TextFile, end: int | None) -> None
 
 
 def _spare_columns(
-    text: pl.LazyFrame, layout: Layout, file: TextFile, request: Request
+    text: pl.LazyFrame, layout: CsvLayout, file: TextFile, request: Request
 ) -> list[str]:
     """The unnamed columns that are empty, or that lead and hold row numbers."""
     unnamed = [place for place, field in enumerate(layout.header.fields) if not field.strip()]

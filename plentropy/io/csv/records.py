@@ -19,7 +19,7 @@ from plentropy.io.csv.options import Csv, spelled
 LONGEST_FIELD = 2**31 - 1
 
 
-class Record(NamedTuple):
+class TextRecord(NamedTuple):
     line: int
     """How many lines come before it."""
     fields: list[str]
@@ -62,7 +62,7 @@ class TextFile:
         finally:
             csv.field_size_limit(usual_limit)
 
-    def records(self, lines: Iterable[str], separator: str, *, start: int) -> Iterator[Record]:
+    def records(self, lines: Iterable[str], separator: str, *, start: int) -> Iterator[TextRecord]:
         """One for each row that Polars reads from line `start` on, blank lines included."""
         reader = csv.reader(
             islice(lines, start, None),
@@ -71,7 +71,7 @@ class TextFile:
         )
         line = start
         for fields in reader:
-            yield Record(line, fields)
+            yield TextRecord(line, fields)
             line = start + reader.line_num
 
     def not_text(self) -> DataError:
