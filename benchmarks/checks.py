@@ -1,93 +1,108 @@
-"""Evidence about an answer, and the comparisons of two contenders' evidence."""
+"""Checks of plentropy's answer against the other side's. Each gives a verdict and what it saw."""
 
 from __future__ import annotations
 
-import hashlib
-import math
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
+from polars.testing import assert_frame_equal
 
-from benchmarks.data import Table
-from benchmarks.jobs import Evidence
-
-Check = Callable[[Evidence, Evidence], tuple[bool, str]]
+Check = Callable[[Any, Any], tuple[bool, str]]
+Fit = dict[str, Any]
 
 # Learners break ties between equally good splits differently. That happens in small nodes only, so
 # it may move the total loss by about what this many rows cost.
 TIE_ROWS = 10
-# A greedy tree is best at each split, not as a whole, so an approximate one can come out ahead:
-# by this share, and on small tables by up to a row's cost in each leaf.
-GREEDY_MARGIN = 0.01
 ACCURACY_MARGIN = 0.01
 
 
-def training_loss(table: Table, leaves: pl.Expr | pl.Series) -> Evidence:
-    """Bits, or squared error, per unit of weight, given each row's leaf. The same sum for all."""
-    weight = pl.col("w") if table.weighted else pl.lit(1.0)
-    rows = table.scan().with_columns(leaf=leaves, w=weight).select("leaf", "y", "w").collect()
-    loss, constant = (_loss(each, table) for each in (rows, rows.with_columns(leaf=0)))
+def training_fit(rows: pl.DataFrame, leaves: pl.Expr | pl.Series) -> Fit:
+    """The share of the target's entropy or variance that the leaves explain, for any learner."""
+    rows = rows.with_columns(leaf=leaves, w=pl.col("w") if "w" in rows else pl.lit(1.0))
     return {
-        "loss": loss,
-        "row_loss": constant / rows.height,
+        "explained": 1 - _loss(rows) / _loss(rows.with_columns(leaf=0)),
         "leaves": rows["leaf"].n_unique(),
-        "holds": {"beats a constant": loss < constant},
+        "rows": rows.height,
     }
 
 
-def _loss(rows: pl.DataFrame, table: Table) -> float:
-    y, w = pl.col("y"), pl.col("w")
-    if table.classes:
+def _loss(rows: pl.DataFrame) -> float:
+    w = pl.col("w")
+    if "y" in rows:
         rows = rows.group_by("leaf", "y").agg(w.sum())
         each = (w.sum().over("leaf") / w).log(2)
+    elif "claims" in rows:
+        y, years = pl.col("claims"), pl.col("years")
+        expected = years * (y.sum() / years.sum()).over("leaf")
+        each = pl.when(y > 0).then(y * (y / expected).log()).otherwise(0.0)
     else:
-        each = (y - (y.dot(w) / w.sum()).over("leaf")) ** 2
-    return float(rows.select(each.dot(w) / w.sum()).item())
+        y = pl.col("amount")
+        each = (y - ((y * w).sum() / w.sum()).over("leaf")) ** 2
+    return float(rows.select(each.dot(w)).item())
 
 
-def digest(*columns: pl.Series) -> str:
-    """A hash of the values in order, whatever the integer width or the column's name."""
-    text = pl.DataFrame({str(j): each for j, each in enumerate(columns)}).write_csv()
-    return hashlib.sha256(text.encode()).hexdigest()
+def held_out_fit(truth: pl.Series, probability: Any) -> Fit:
+    """The same share on new rows, from the model's own probabilities, and its accuracy."""
+    rows = pl.DataFrame({"y": truth, "p": probability})
+    y, p = pl.col("y"), pl.col("p").clip(1e-6, 1 - 1e-6)
+    loss, constant = (-(y * q.log() + (1 - y) * (1 - q).log()).mean() for q in (p, y.mean()))
+    found = rows.select(explained=1 - loss / constant, accuracy=((p > 0.5) == (y == 1)).mean())
+    return found.row(0, named=True)
 
 
-def keyed_values(frame: pl.DataFrame) -> Evidence:
-    """The last column's values, keyed by the other columns."""
-    return {"values": {str(row[:-1]): row[-1] for row in frame.iter_rows()}}
+def explains(share: float) -> Check:
+    def check(ours: Fit, theirs: Fit) -> tuple[bool, str]:
+        mine, other = ours["explained"], theirs["explained"]
+        return mine > 0 and mine >= share * other, f"explains {mine:.1%} against {other:.1%}"
+
+    return check
 
 
-def equal_loss(ours: Evidence, theirs: Evidence) -> tuple[bool, str]:
-    gap = ours["loss"] - theirs["loss"]
+# A greedy tree is best at each split, not as a whole, so an approximate one can come out ahead.
+as_good = explains(0.97)
+
+
+def beats_a_constant(ours: Fit, _: object) -> tuple[bool, str]:
+    return ours["explained"] > 0.01, f"explains {ours['explained']:.1%}"
+
+
+def equal_loss(ours: Fit, theirs: Fit) -> tuple[bool, str]:
+    equal = abs(ours["explained"] - theirs["explained"]) <= TIE_ROWS / ours["rows"]
     # Every fully grown tree has no loss, but a worse search needs more leaves to get there.
-    as_small = ours["leaves"] <= theirs["leaves"] * (1 + GREEDY_MARGIN) + TIE_ROWS
-    text = f"equal loss ({gap:+.0e}), {ours['leaves']:,} leaves against {theirs['leaves']:,}"
-    return abs(gap) <= TIE_ROWS * ours["row_loss"] and as_small, text
+    as_small = ours["leaves"] <= theirs["leaves"] * 1.01 + TIE_ROWS
+    return equal and as_small, f"equal loss, {ours['leaves']:,} leaves against {theirs['leaves']:,}"
 
 
-def loss_no_worse(ours: Evidence, theirs: Evidence) -> tuple[bool, str]:
-    most = theirs["loss"] * (1 + GREEDY_MARGIN) + ours["leaves"] * ours["row_loss"]
-    return ours["loss"] <= most, f"loss {ours['loss']:.4f} against {theirs['loss']:.4f}"
-
-
-def as_accurate(ours: Evidence, theirs: Evidence) -> tuple[bool, str]:
+def as_accurate(ours: Fit, theirs: Fit) -> tuple[bool, str]:
     mine, other = ours["accuracy"], theirs["accuracy"]
     return mine >= other - ACCURACY_MARGIN, f"held-out accuracy {mine:.1%} against {other:.1%}"
 
 
-def same_tree(ours: Evidence, theirs: Evidence) -> tuple[bool, str]:
-    return ours["tests"] == theirs["tests"], "same tree"
+def same_tree(ours: Fit, theirs: Fit) -> tuple[bool, str]:
+    return ours["tests"].height > 1 and ours["tests"].equals(theirs["tests"]), "same tree"
 
 
-def same_predictions(ours: Evidence, theirs: Evidence) -> tuple[bool, str]:
-    return ours["predictions"] == theirs["predictions"], "same predictions"
+def within(tolerance: float) -> Check:
+    """Two frames hold the same values, column by column, whatever the names and widths."""
+
+    def check(ours: pl.DataFrame, theirs: pl.DataFrame) -> tuple[bool, str]:
+        if ours.is_empty() or ours.shape != theirs.shape:
+            return False, f"shape {ours.shape} against {theirs.shape}"
+        named = theirs.rename(dict(zip(theirs.columns, ours.columns, strict=True)))
+        numbers = (pl.selectors.numeric() | pl.selectors.boolean()).cast(pl.Float64)
+        mine, other = (each.with_columns(numbers) for each in (ours, named))
+        try:
+            assert_frame_equal(mine, other, check_dtypes=False, rel_tol=1e-9, abs_tol=tolerance)
+        except AssertionError:
+            return False, "same values"
+        return True, "same values"
+
+    return check
 
 
-def same_values(ours: Evidence, theirs: Evidence, within: float = 1e-9) -> tuple[bool, str]:
-    mine, other = ours["values"], theirs["values"]
-    close = (math.isclose(mine[key], other[key], rel_tol=within, abs_tol=within) for key in mine)
-    return bool(mine) and mine.keys() == other.keys() and all(close), "same values"
+same_values = within(1e-9)
 
 
-def same_cuts(ours: Evidence, theirs: Evidence) -> tuple[bool, str]:
-    # Weka prints six decimals.
-    return same_values(ours, theirs, within=1e-6)[0], "same cuts"
+def holds(claim: str, test: Callable[[Any], object] = bool) -> Check:
+    return lambda ours, _: (bool(test(ours)), claim)

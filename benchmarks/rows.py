@@ -1,4 +1,4 @@
-"""What a row of the table is made of: plentropy's job, its rivals and its targets."""
+"""A row: plentropy's side, the side beside it, a check of the answers, and targets."""
 
 from __future__ import annotations
 
@@ -6,84 +6,53 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from benchmarks.checks import Check
-from benchmarks.jobs import Job, Result
-from benchmarks.peers import NAMES
-
-BASELINE = "baseline"
-
-
-@dataclass(frozen=True)
-class Rival:
-    """A peer's job, or as the row's baseline another job of plentropy's, with a `label`."""
-
-    job: Job
-    check: Check | None
-    label: str = ""
-
-    @property
-    def name(self) -> str:
-        return NAMES.get(self.job.setup, BASELINE)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    ours: Result
-    rivals: dict[str, Result]
-    """By name. Where a peer has several routes, the quickest."""
-    arrow_bytes: Callable[[], int]
-
-    def speed_up(self, names: Sequence[str]) -> float | None:
-        times = [self.rivals[name].seconds for name in names if name in self.rivals]
-        return min(times) / self.ours.seconds if times else None
+from benchmarks.sides import Result, Side
 
 
 @dataclass(frozen=True)
 class Target:
     text: str
-    value: Callable[[Outcome], float | None]
-    """None where the peer did not run."""
-    least: float = float("-inf")
-    most: float = float("inf")
+    figure: Callable[[Result, Result], float]
+    met: Callable[[float], bool]
+    shown: str = ""
+    """The figure's format, where it is not the ratio of times that every row shows."""
 
 
 @dataclass(frozen=True)
 class Row:
     name: str
-    job: Job
-    rivals: Sequence[Rival] = ()
+    ours: Side
+    beside: Side | None
+    check: Check
     targets: Sequence[Target] = ()
-    needs: Sequence[str] = ()
-    """Peers without which plentropy's own job cannot run."""
 
 
-def faster(times: float, *peers: str) -> Target:
-    return Target(f"{times}× {' and '.join(peers)}", lambda got: got.speed_up(peers), least=times)
+def faster(times: float) -> list[Target]:
+    return [Target(f"{times:g}×", lambda a, b: b.seconds / a.seconds, lambda x: x >= times)]
 
 
-def within_ms(most: float) -> Target:
-    return Target(f"≤ {most} ms", lambda got: got.ours.seconds * 1e3, most=most)
+def _at_most(text: str, most: float, figure: Callable[..., float], shown: str) -> list[Target]:
+    return [Target(text.format(most), figure, lambda x: x <= most, shown)]
 
 
-def within_gb(most: float) -> Target:
-    return Target(f"≤ {most} GB", lambda got: got.ours.peak_bytes / 1e9, most=most)
+def time_within(times: float) -> list[Target]:
+    return _at_most("time ≤ {:g}×", times, lambda a, b: a.seconds / b.seconds, "{:.2f}×")
 
 
-def times_arrow_size(most: float) -> Target:
-    text = f"memory ≤ {most}× Arrow size"
-    return Target(text, lambda got: got.ours.peak_bytes / got.arrow_bytes(), most=most)
+def memory_within(times: float) -> list[Target]:
+    return _at_most("memory ≤ {:g}×", times, lambda a, b: a.peak_bytes / b.peak_bytes, "{:.2f}×")
 
 
-def _against_baseline(text: str, most: float, value: Callable[[Result, Result], float]) -> Target:
-    return Target(text, lambda got: value(got.ours, got.rivals[BASELINE]), most=most)
+def within_ms(most: float) -> list[Target]:
+    return _at_most("≤ {:g} ms", most, lambda a, _: a.seconds * 1e3, "{:.1f} ms")
 
 
-def times_baseline(most: float) -> Target:
-    return _against_baseline(f"time ≤ {most}×", most, lambda a, b: a.seconds / b.seconds)
+def within_gb(most: float) -> list[Target]:
+    return _at_most("≤ {:g} GB", most, lambda a, _: a.peak_bytes / 1e9, "{:.2f} GB")
 
 
-def memory_times_baseline(most: float) -> Target:
-    return _against_baseline(f"memory ≤ {most}×", most, lambda a, b: a.peak_bytes / b.peak_bytes)
-
-
-def ms_over_baseline(most: float) -> Target:
-    return _against_baseline(f"≤ {most} ms more", most, lambda a, b: (a.seconds - b.seconds) * 1e3)
+def serial_within(share: float) -> list[Target]:
+    """By Amdahl's law, two threads take (1 + serial share) / 2 of the time of one."""
+    return _at_most(
+        "serial ≤ {:.0%}", share, lambda two, one: 2 * two.seconds / one.seconds - 1, "{:.0%}"
+    )

@@ -1,9 +1,19 @@
-"""Every row of the table. A name's first word is its group, for `--only`."""
+"""Every row, by section. A row's full name is "section: name"."""
 
-from benchmarks.cases.commands import COMMANDS
-from benchmarks.cases.fits import FITS, OPTIONS
-from benchmarks.cases.measures import TOOLKIT
-from benchmarks.cases.scale import LIMITS, SCALE
-from benchmarks.cases.scoring import SCORING
+from benchmarks.cases import commands, decisions, fits, measures, scale, scoring
 
-ROWS = [*FITS, *OPTIONS, *SCORING, *TOOLKIT, *COMMANDS, *SCALE, *LIMITS]
+SECTIONS = {
+    "Fitting": fits.FITS,
+    "Options": fits.OPTIONS,
+    "Sums of trees": fits.SUMS,
+    "Scoring": scoring.ROWS,
+    "Expressions": measures.EXPRESSIONS,
+    "Whole tables": measures.TABLES,
+    "Working with a tree": decisions.ROWS,
+    "Sources": scale.SOURCES,
+    "Command line": commands.ROWS,
+    "Two threads against one": scale.THREADS,
+    "Rows and memory": scale.GROWTH,
+    "Limits": scale.LIMITS,
+}
+ROWS = {f"{title}: {row.name}": row for title, rows in SECTIONS.items() for row in rows}

@@ -1,130 +1,250 @@
-"""Rows that fit a tree."""
+"""Rows that fit a tree or a sum of trees, from a frame in memory unless they say otherwise."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from benchmarks import checks, peers, trees
-from benchmarks.cases.shared import (
-    FLOATS,
-    MEDIUM,
-    MEDIUM_MIXED,
-    MIXED,
-    SMALL,
-    STRINGS,
-    TINY,
-    WIDE,
-    unpruned,
-)
-from benchmarks.data import Table
-from benchmarks.jobs import Trial, job
-from benchmarks.rows import (
-    Rival,
-    Row,
-    Target,
-    faster,
-    times_arrow_size,
-    times_baseline,
-    within_ms,
-)
+import polars as pl
 
-SKLEARN, YDF, LIGHTGBM = peers.sklearn_fit, peers.ydf_fit, peers.lightgbm_fit
+import plentropy as pe
+from benchmarks import checks, data, peers
+from benchmarks.checks import Fit
+from benchmarks.data import ROLES, Real, Table
+from benchmarks.rows import Row, faster, time_within, within_ms
+from benchmarks.sides import Side, ours
 
-HEADLINE = [faster(1.2, "LightGBM"), faster(8, "YDF"), times_arrow_size(2.5)]
-THRICE = [faster(3, "YDF", "scikit-learn")]
+FLOATS, MIXED, STRINGS = (Table(kind=kind) for kind in ("floats", "mixed", "strings"))
+MEDIUM = Table(200_000, kind="mixed")
+FLIGHTS = Real()
+REAL = {
+    "Arrests, 5k × 7": (Real(source="carData Arrests", target="released"), "y"),
+    "Caravan, 6k × 85": (Real(source="ISLR Caravan", target="Purchase"), "y"),
+    "DoctorContacts, 19k × 14": (Real(source="Ecdat DoctorContacts", target="mdu"), "amount"),
+    "nassCDS, 25k × 12": (
+        Real(source="DAAG nassCDS", target="dead", without=("caseid", "injSeverity")),
+        "y",
+    ),
+    "diamonds, 51k × 9": (Real(source="ggplot2 diamonds", target="price"), "amount"),
+}
+DEPTH_8 = {"max_depth": 8, "prune": "none"}
 
 
-def learner(setup: Callable[..., Trial], table: Table, **options: Any) -> Rival:
-    """scikit-learn searches the same splits on complete floats. The others only come close."""
-    exact = setup is SKLEARN and table.kind == "floats" and not table.missing
-    check = checks.equal_loss if exact else checks.loss_no_worse
-    return Rival(job(setup, table, **{"max_depth": 8, **options}), check)
+def complete(rows: int) -> Table:
+    """Floats with none missing, on which scikit-learn is quickest and searches the same splits."""
+    return Table(rows, missing=False)
 
 
-def shape(name: str, table: Table, *parts: Callable[..., Trial] | Target, depth: Any = 8) -> Row:
-    """An unpruned fit. `parts` are the peers to run and the targets to meet."""
-    targets = [part for part in parts if isinstance(part, Target)]
-    rivals = [learner(part, table, max_depth=depth) for part in parts if callable(part)]
-    size = "fully grown" if depth is None else f"depth {depth}"
-    return Row(f"fit: {size}, {name}", unpruned(table, depth), rivals, targets)
+def tests(tree: pe.Tree) -> Fit:
+    return {"tests": tree.nodes.select("parent_id", "feature", "threshold", "categories", "rows")}
 
 
-def option(name: str, *rivals: Rival, table: Table = MEDIUM, **options: Any) -> Row:
-    keeps_accuracy = options.get("prune") in ("cv", "post")
-    plain = Rival(unpruned(MEDIUM), checks.as_accurate if keeps_accuracy else None, "plain fit")
-    return Row(f"option: {name}, depth 8, 200k × 20", unpruned(table, **options), [*rivals, plain])
+def fit(table: Table, *roles: str, from_file: bool = False, **options: Any) -> Side:
+    """The first of `roles` is the target."""
+    roles = roles or ("y",)
+    options |= {"exclude": [name for name in ROLES if name not in roles]} if from_file else {}
 
+    def answer(tree: pe.Tree) -> Fit:
+        rows = data.read(table.file.path, *roles)
+        found = tests(tree) | checks.training_fit(rows, tree.node_id())
+        if "y" in rows and table.rows < 1_000_000:
+            right = (tree.predict() == pl.col("y")).mean()
+            found["accuracy"] = table.held_out().select(right).item()
+        return found
+
+    source = table.file if from_file else table.frame(*roles)
+    return ours(lambda rows: pe.fit(rows, roles[0], **options), source, answer=answer)
+
+
+def fit_sum(table: Table, **options: Any) -> Side:
+    def answer(model: pe.Tree) -> Fit:
+        new = table.held_out()
+        return checks.held_out_fit(new["y"], new.select(model.predict_proba(1)).to_series())
+
+    return ours(lambda rows: pe.fit_sum(rows, "y", **options), table.frame(), answer=answer)
+
+
+def depth_8(name: str, times: float, table: Table, *roles: str, from_file: bool = False) -> Row:
+    weight = {"weight": "w"} if "w" in roles else {}
+    return Row(
+        f"depth 8, {name}",
+        fit(table, *roles, from_file=from_file, **DEPTH_8, **weight),
+        peers.lightgbm(table, *roles, from_file=from_file, max_depth=8),
+        checks.as_good,
+        faster(times),
+    )
+
+
+def fully_grown(rows: int, times: float) -> Row:
+    table = complete(rows)
+    sides = fit(table, prune="none"), peers.sklearn(table)
+    return Row(f"fully grown, {rows // 1000}k × 20", *sides, checks.equal_loss, faster(times))
+
+
+def _estimator(rows: pl.DataFrame, kind: Any) -> pe.Tree:
+    return kind(**DEPTH_8).fit(rows.drop("y"), rows["y"]).tree_
+
+
+def _classifier() -> Any:
+    from plentropy.sklearn import TreeClassifier
+
+    return TreeClassifier
+
+
+def _shown_beside(mine: Fit, theirs: Fit) -> tuple[bool, str]:
+    """C5.0 is a later algorithm than C4.5, so its accuracy is shown and J48's is the check."""
+    return checks.beats_a_constant(mine, None)[0], checks.as_accurate(mine, theirs)[1]
+
+
+ON_FLOATS = depth_8("2M × 20 floats", 1.5, FLOATS)
+ON_MIXED = depth_8("2M × 20 mixed", 1.5, MIXED)
+WEIGHTED = depth_8("2M × 20, weights", 1.5, FLOATS, "y", "w")
+REGRESSION = depth_8("2M × 20, regression", 1.5, FLOATS, "amount")
+FROM_FILE = depth_8("2M × 20 floats, from Parquet", 1.5, FLOATS, from_file=True)
+NO_OPTIONS = fit(FLOATS)
+C45 = fit(MEDIUM, algorithm="c45")
+EXACT = fit(complete(200_000), **DEPTH_8)
 
 FITS = [
-    shape("2M × 20 floats", FLOATS, LIGHTGBM, YDF, SKLEARN, *HEADLINE, faster(20, "scikit-learn")),
-    shape("2M × 20 mixed", MIXED, LIGHTGBM, YDF, *HEADLINE),
-    shape("2M × 20 strings", STRINGS, LIGHTGBM, YDF, *HEADLINE),
-    shape("2M × 20, 10 classes", Table(classes=10), YDF, SKLEARN, *THRICE),
-    shape("2M × 20, regression", Table(classes=0), LIGHTGBM, YDF, SKLEARN, *THRICE),
-    shape("2M × 20, weights", Table(weighted=True), LIGHTGBM, YDF, SKLEARN, *THRICE),
-    shape("2M × 20, 20% missing", Table(missing=0.2), LIGHTGBM, YDF, SKLEARN, *THRICE),
-    shape("flights", Table(336_776, kind="flights"), LIGHTGBM, YDF, SKLEARN, *THRICE),
-    shape("2M × 20, heavy ties", Table(ties=True), LIGHTGBM),
-    shape("2M × 20, sorted", Table(ordered=True), LIGHTGBM),
-    shape("2M × 20, 1% positives", Table(positives=0.01), LIGHTGBM),
-    shape("2M × 20, 5,000 categories", Table(categories=5_000), LIGHTGBM),
-    shape("2M × 20, 1,000,000 categories", Table(categories=1_000_000), LIGHTGBM),
-    shape("20k × 2,000 columns", WIDE, LIGHTGBM),
-    shape("50k × 20, 100 classes", Table(50_000, classes=100), YDF),
-    shape("200k × 20", MEDIUM, LIGHTGBM, YDF, SKLEARN),
-    shape("10k × 20", SMALL, LIGHTGBM, YDF, SKLEARN),
-    shape("150 × 20", TINY, LIGHTGBM, SKLEARN),
-    shape("200k × 20", MEDIUM, YDF, SKLEARN, faster(3, "scikit-learn"), depth=None),
-    shape("10k × 20", SMALL, YDF, SKLEARN, faster(1, "scikit-learn"), depth=None),
+    ON_FLOATS,
+    ON_MIXED,
+    depth_8("2M × 20 strings", 1.5, STRINGS),
+    WEIGHTED,
     Row(
-        "fit: default, 150 × 20",
-        job(trees.fit, TINY),
-        [Rival(job(SKLEARN, TINY), checks.as_accurate)],
-        [within_ms(30)],
+        "depth 8, 2M × 20, balanced classes",
+        fit(FLOATS, **DEPTH_8, class_weight="balanced"),
+        peers.lightgbm(FLOATS, max_depth=8, is_unbalance=True),
+        checks.as_good,
+        faster(1.5),
+    ),
+    REGRESSION,
+    FROM_FILE,
+    depth_8("2M × 20 mixed, from Parquet", 1.5, MIXED, from_file=True),
+    Row(
+        "max_leaves=32, 2M × 20",
+        fit(FLOATS, max_leaves=32),
+        peers.lightgbm(FLOATS, num_leaves=32),
+        checks.as_good,
+        faster(1.2),
     ),
     Row(
-        "fit: default, 2M × 20 floats",
-        job(trees.fit, FLOATS),
-        [Rival(unpruned(FLOATS), checks.as_accurate, "depth 8")],
-        [times_baseline(6)],
+        "no options, beside 256 leaves, 2M × 20",
+        NO_OPTIONS,
+        peers.lightgbm(FLOATS),
+        checks.explains(0.8),  # It gives up the splits that matter least.
+        faster(1),
+    ),
+    depth_8("flights, 311k × 21", 1, FLIGHTS),
+    *(depth_8(name, 1, table, target) for name, (table, target) in REAL.items()),
+    depth_8("20k × 2,000 columns", 1, Table(20_000, 2_000)),
+    depth_8("2M × 20, 1,000,000 categories", 1, Table(identifier=True)),
+    Row(
+        "depth 8, 200k × 20",
+        EXACT,
+        peers.sklearn(complete(200_000), max_depth=8),
+        checks.equal_loss,
     ),
     Row(
-        "fit: C4.5, 200k × 20 mixed",
-        job(trees.fit, MEDIUM_MIXED, algorithm="c45"),
-        [Rival(job(peer, MEDIUM_MIXED), checks.as_accurate) for peer in (peers.c50, peers.j48)],
-        [faster(4, "C5.0"), faster(3, "Weka")],
+        "depth 8, 50k × 20, 10 classes",
+        fit(replace(complete(50_000), classes=10), **DEPTH_8),
+        peers.sklearn(replace(complete(50_000), classes=10), max_depth=8),
+        checks.equal_loss,
     ),
-    Row("fit: ID3, depth 4, 2M × 20 strings", unpruned(STRINGS, 4, algorithm="id3")),
+    fully_grown(200_000, 4),
+    fully_grown(10_000, 2),
     Row(
-        "fit: scikit-learn estimator, depth 8, 200k × 20",
-        job(trees.fit_estimator, MEDIUM, max_depth=8, prune="none"),
-        [learner(SKLEARN, MEDIUM), learner(LIGHTGBM, MEDIUM)],
-        needs=["scikit-learn"],
+        "no options, 150 × 20",
+        fit(complete(150)),
+        peers.sklearn(complete(150)),
+        checks.as_accurate,
+        within_ms(8),
+    ),
+    Row(
+        'prune="cv", beside eleven full trees, 32k × 20',
+        fit(complete(32_000), prune="cv"),
+        peers.sklearn(complete(32_000), folds=10),
+        checks.as_accurate,
+        faster(3),
+    ),
+    Row("C4.5 beside C5.0, 200k × 20 mixed", C45, peers.c50(MEDIUM), _shown_beside, faster(10)),
+    Row("C4.5 beside J48, 200k × 20 mixed", C45, peers.j48(MEDIUM), checks.as_accurate),
+    Row(
+        "TreeClassifier, depth 8, 200k × 20",
+        ours(_estimator, complete(200_000).frame(), data.Given(_classifier), answer=tests),
+        replace(EXACT, name="fit"),
+        checks.same_tree,
     ),
 ]
 
+PLAIN = replace(fit(MEDIUM), name="no options")
+POISSON = fit(
+    MEDIUM, "claims", "years", criterion="poisson", exposure="years", max_leaves=32, prune="none"
+)
+
+
+def option(name: str, *roles: str, share: float = 0.9, **options: Any) -> Row:
+    """The option alone, beside the fit with none. It must explain `share` of what that does."""
+    return Row(f"{name}, 200k × 20", fit(MEDIUM, *roles, **options), PLAIN, checks.explains(share))
+
+
 OPTIONS = [
-    option("Gini", learner(SKLEARN, MEDIUM, criterion="gini"), criterion="gini"),
-    option("max_leaves", learner(LIGHTGBM, MEDIUM, num_leaves=32), max_leaves=32),
-    option(
-        "monotone",
-        # A constraint changes the leaves' answers, which the training loss does not see.
-        replace(
-            learner(LIGHTGBM, MEDIUM, monotone_constraints=[1] + [0] * 19), check=checks.as_accurate
-        ),
-        monotone={"x0": 1},
-    ),
-    option("class_weight", table=replace(MEDIUM, positives=0.01), class_weight="balanced"),
-    option("count", table=replace(MEDIUM, groups=10), count="g"),
-    option("over 10 groups", table=replace(MEDIUM, groups=10), over="g"),
-    option("prune by 10 folds", prune="cv"),
-    option("prune while growing", prune="pre", validation=replace(MEDIUM, seed=2)),
-    option("prune by reduced error", prune="post", validation=replace(MEDIUM, seed=2)),
+    option("Gini", criterion="gini"),
+    option("weight", "y", "w", weight="w"),
+    option("count", "y", "copies", count="copies"),
+    option("class_weight", class_weight="balanced"),
+    option("costs", costs={(1, 0): 4}),
+    option("monotone", monotone={"x0": 1}),
+    option("categorical", categorical=["x6"]),
+    option("ordered", ordered={"x1": [f"kind {level}" for level in range(7)]}),
+    option("first_split", first_split={"x2": 0}, share=0.8),
+    option("min_importance=0", min_importance=0),
     Row(
-        "option: fuse=False, depth 4, 10k × 20",
-        unpruned(SMALL, 4, fuse=False),
-        [Rival(unpruned(SMALL, 4), checks.same_tree, "fused")],
+        "Poisson with exposure, 32 leaves, 200k × 20",
+        POISSON,
+        peers.lightgbm(MEDIUM, "claims", "years", num_leaves=32),
+        checks.as_good,
+    ),
+    Row(
+        "ID3, 50k × 20 strings",
+        fit(Table(50_000, kind="strings"), algorithm="id3"),
+        None,
+        checks.beats_a_constant,
+    ),
+    Row(
+        "fuse=False, 8 leaves, 10k × 20",
+        fit(complete(10_000), max_leaves=8, fuse=False),
+        replace(fit(complete(10_000), max_leaves=8), name="fused"),
+        checks.same_tree,
+    ),
+]
+
+SUM = fit_sum(Table(1_000_000, kind="mixed"))
+SUMS = [
+    Row(
+        "no options, beside 100 rounds, flights",
+        fit_sum(FLIGHTS),
+        peers.lightgbm(FLIGHTS, rounds=100),
+        checks.explains(0.5),  # with about a hundredth of the splits
+        faster(1),
+    ),
+    Row(
+        "max_splits=20, 100k × 20",
+        fit_sum(complete(100_000), max_splits=20),
+        peers.figs(complete(100_000), 20),
+        checks.as_good,
+        faster(10),
+    ),
+    Row(
+        "scorecard, beside 100 stumps, 200k × 20",
+        fit_sum(MEDIUM, max_depth=1),
+        peers.lightgbm(MEDIUM, rounds=100, num_leaves=2, learning_rate=0.5),
+        checks.explains(0.9),
+    ),
+    Row(
+        "ten times the rows, no options, 1M × 20",
+        SUM,
+        replace(fit_sum(Table(100_000, kind="mixed")), name="a tenth"),
+        checks.as_good,
+        time_within(12),
     ),
 ]

@@ -1,89 +1,256 @@
-"""Rows that score with a tree or inspect it."""
+"""Rows that score: to files, as expressions and in SQL."""
 
 from __future__ import annotations
 
-from benchmarks import checks, peers, trees
-from benchmarks.cases.shared import (
-    FLOATS,
-    MEDIUM,
-)
-from benchmarks.data import Model, Table
-from benchmarks.jobs import Job, job
-from benchmarks.rows import (
-    Rival,
-    Row,
-    Target,
-    faster,
-    times_baseline,
-)
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+import plentropy as pe
+from benchmarks import checks, data, peers
+from benchmarks.cases.fits import MEDIUM, complete
+from benchmarks.data import File, Given, Table, scratch
+from benchmarks.rows import Row, faster, time_within
+from benchmarks.sides import Side, ours, peer
+
+LARGE, FEWER = complete(2_000_000), complete(200_000)
+SHALLOW, DEEP = (data.estimator(replace(FEWER, draw=1), depth) for depth in (8, 16))
 
 
-def tree_of_depth(depth: int | None) -> Model:
-    return Model(Table(100_000, seed=7), depth)
+def fitted(name: str, *roles: str, learner: str = "fit", **options: Any) -> File:
+    """A model of MEDIUM. The first of `roles` is the target."""
+    rows = MEDIUM.frame(*roles)
+    return data.model(name, lambda: getattr(pe, learner)(data.value(rows), roles[0], **options))
 
 
-def scoring(name: str, ours: Job, *targets: Target, baseline: Rival | None = None) -> Row:
-    """Beside scikit-learn, or else a baseline, with the very same tree."""
-    options = {"model": ours.options["model"], "from_file": ours.setup not in trees.IN_MEMORY}
-    peer = Rival(job(peers.sklearn_predict, FLOATS, **options), checks.same_predictions)
-    return Row(name, ours, [baseline or peer], targets, needs=["scikit-learn"])
+def loaded(model: File) -> Given:
+    return Given(pe.load, model)
 
 
-DEPTH_8 = tree_of_depth(8)
-OWN_TREE = Model(MEDIUM, 12, "cart")
-GAPS = Table(200_000, kind="mixed", missing=0.2)
-SCORE = job(trees.score, FLOATS, model=DEPTH_8)
-CASE = job(trees.score_sql, FLOATS, model=DEPTH_8)
+TREE = fitted("tree", "y")
+REGRESSION = fitted("regression", "amount", max_leaves=32)
+SUM = fitted("sum", "y", learner="fit_sum")
+STUMPS = fitted("stumps", "y", learner="fit_sum", max_depth=1)
 
 
-SCORING = [
-    *(
-        scoring(
-            f"score: file to file, depth {depth}, 2M × 20",
-            job(trees.score, FLOATS, model=tree_of_depth(depth)),
-            faster(times, "scikit-learn"),
-        )
-        for depth, times in ((4, 2), (8, 1.5), (16, 1.2))
-    ),
-    *(
-        scoring(
-            f"score: expression in memory, {f'depth {depth}' if depth else 'fully grown'}, 2M × 20",
-            job(trees.predict, FLOATS, model=tree_of_depth(depth)),
-            faster(1.5, "scikit-learn"),
-        )
-        for depth in (4, 8, 16, None)
-    ),
-    scoring(
-        "score: probability, node and rule in memory, depth 8, 2M × 20",
-        job(trees.explain, FLOATS, model=DEPTH_8),
-    ),
-    scoring(
-        "score: file to file by DuckDB, depth 8, 2M × 20",
-        job(trees.score, FLOATS, model=DEPTH_8, engine="duckdb"),
-    ),
-    scoring("score: SQL by CASE, depth 8, 2M × 20", CASE),
-    scoring(
-        "score: SQL by join, depth 8, 2M × 20",
-        job(trees.score_sql, FLOATS, model=DEPTH_8, nodes="nodes"),
-        times_baseline(2),
-        baseline=Rival(CASE, checks.same_predictions, "CASE"),
+def scores(_: object = None) -> pl.DataFrame:
+    return pl.read_parquet(scratch("scores.parquet"))
+
+
+def to_file(model: File, table: Table, column: str = "prediction", **options: Any) -> Side:
+    def work(tree: Path, rows: Path) -> object:
+        return pe.score(tree, rows, scratch("scores.parquet"), keep=[], **options)
+
+    return ours(work, model, table.file, answer=lambda _: scores().select(pl.col(column)))
+
+
+def in_memory(model: File, table: Table, outputs: Callable[[Any], Any], **more: Any) -> Side:
+    return ours(lambda tree, rows: rows.select(outputs(tree)), loaded(model), table.frame(), **more)
+
+
+def in_sql(model: File, table: Table, column: str = "prediction", **options: Any) -> Side:
+    """From a Parquet file to a frame. A join may lose the order, so rows carry their number."""
+
+    def connect(tree: Path, rows: Path) -> Any:
+        connection = pe.connect(tree)
+        connection.read_parquet(str(rows), file_row_number=True).create_view("t")
+        return connection
+
+    def work(tree: pe.Tree, connection: Any) -> pl.DataFrame:
+        query = connection.sql(tree.to_sql("t", **options))
+        return query.select(f"file_row_number, COLUMNS('{column}')").pl()
+
+    def answer(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.sort("file_row_number").drop("file_row_number")
+
+    return ours(work, loaded(model), Given(connect, model, table.file), answer=answer)
+
+
+def _own_sql(path: Path, connection: Any) -> None:
+    query = connection.sql(pe.load(path).to_sql("t")).select("prediction")
+    query.write_parquet(str(scratch("scores.parquet")))
+
+
+def _predict(model: Any, rows: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({"label": model.predict(peers.float32(rows), check_input=False)})
+
+
+def _predict_file(model: Any, path: Path) -> None:
+    rows = data.scan(path).drop("y").cast(pl.Float32).collect()
+    _predict(model, rows).write_parquet(scratch("scores.parquet"))
+
+
+def _rules_by_node(model: Any) -> pl.Series:
+    tree, rules = model.tree_, {0: ""}
+    for node in range(tree.node_count):
+        for child, sign in ((tree.children_left[node], "<="), (tree.children_right[node], ">")):
+            rules[child] = f"{rules[node]} x{tree.feature[node]} {sign} {tree.threshold[node]:.4g}"
+    return pl.Series([rules[node] for node in range(tree.node_count)])
+
+
+def _three_outputs(model: Any, rules: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    nodes = model.apply(peers.float32(rows), check_input=False)
+    probability = model.tree_.value[:, 0, 1].take(nodes)
+    return pl.DataFrame({"p": probability, "node": nodes, "rule": rules.gather(nodes)})
+
+
+def _grouped_alike(outputs: pl.DataFrame) -> pl.DataFrame:
+    """Nodes are numbered and rules worded differently, so give each the first row that has it."""
+    numbered = outputs.with_row_index()
+    return numbered.select(
+        pl.nth(1), *(pl.min("index").over(name).alias(name) for name in outputs.columns[1:])
+    )
+
+
+def _path_parts(model: Any, rows: pl.DataFrame) -> pl.DataFrame:
+    """Each step's change in probability goes to the column tested, as in `treeinterpreter`."""
+    import numpy as np
+
+    tree = model.tree_
+    probability, parts = tree.value[:, 0, 1], np.zeros((tree.node_count, tree.n_features))
+    for node in np.flatnonzero(tree.children_left >= 0):
+        for child in (tree.children_left[node], tree.children_right[node]):
+            parts[child] = parts[node]
+            parts[child, tree.feature[node]] += probability[child] - probability[node]
+    nodes = model.apply(peers.float32(rows), check_input=False)
+    return pl.DataFrame(parts, schema=data.features(rows).columns)[nodes]
+
+
+def _same_parts(mine: pl.DataFrame, theirs: pl.DataFrame) -> tuple[bool, str]:
+    parts = mine.unnest("contributions").drop("base")
+    return checks.same_values(parts, theirs.select(parts.columns))
+
+
+def _unnested(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.unnest(pl.selectors.struct())
+
+
+def _coverage(bounds: pl.DataFrame) -> float:
+    truth = data.read(NEW.file.path, "amount")["amount"]
+    return truth.is_between(bounds["low"], bounds["high"]).mean()
+
+
+def _covers(share: float, _: object) -> tuple[bool, str]:
+    return 0.85 <= share <= 0.93, f"the 90% interval covers {share:.1%} of new rows"
+
+
+def interfaces(
+    name: str,
+    model: File,
+    output: Callable[[Any], Any],
+    column: str,
+    batch: dict[str, Any],
+    sql: dict[str, Any] | None,
+) -> list[Row]:
+    """One output to a file and in SQL, each beside its expression. `column` is a pattern."""
+    beside = replace(in_memory(model, NEW, output, answer=_unnested), name="as an expression")
+    sides = {"file to file": to_file(model, NEW, column, **batch)}
+    if sql is not None:
+        sides["in SQL"] = in_sql(model, NEW, column, **sql)
+    return [
+        Row(f"{name} {how}, 200k × 20", side, beside, checks.same_values)
+        for how, side in sides.items()
+    ]
+
+
+NEW = replace(MEDIUM, draw=1)
+FILE_TO_FILE = to_file(SHALLOW[1], LARGE)
+BY_CASE = in_sql(SHALLOW[1], LARGE)
+SKLEARN_FILE = peer("scikit-learn", _predict_file, SHALLOW[0], LARGE.file, answer=scores)
+
+ROWS = [
+    Row(
+        "file to file, depth 8, 2M × 20",
+        FILE_TO_FILE,
+        SKLEARN_FILE,
+        checks.same_values,
+        faster(1.5),
     ),
     Row(
-        "score: blended C4.5 answers in SQL, depth 4, 200k × 20 with 20% missing",
-        job(trees.score_sql, GAPS, model=Model(GAPS, 4, "c45"), nodes="nodes"),
-        [
-            Rival(
-                job(trees.score, GAPS, model=Model(GAPS, 4, "c45")),
-                checks.same_predictions,
-                "Polars",
-            )
-        ],
+        "file to file, depth 16, 2M × 20",
+        to_file(DEEP[1], LARGE),
+        replace(SKLEARN_FILE, inputs=(DEEP[0], LARGE.file)),
+        checks.same_values,
+        faster(1.5),
     ),
-    *(
-        Row(
-            f"tree: {name}, depth 12, 200k × 20",
-            job(trees.method, MEDIUM, model=OWN_TREE, name=name),
-        )
-        for name in trees.METHODS
+    Row(
+        "probability, node and rule in memory, depth 8, 2M × 20",
+        in_memory(
+            SHALLOW[1],
+            LARGE,
+            lambda tree: (tree.predict_proba(1), tree.node_id(), tree.rule()),
+            answer=_grouped_alike,
+        ),
+        peer(
+            "scikit-learn",
+            _three_outputs,
+            SHALLOW[0],
+            Given(_rules_by_node, SHALLOW[0]),
+            LARGE.frame(),
+            answer=_grouped_alike,
+        ),
+        checks.same_values,
+        faster(1.5),
     ),
+    Row(
+        "label in memory, depth 8, 2M × 20",
+        in_memory(SHALLOW[1], LARGE, lambda tree: tree.predict()),
+        peer("scikit-learn", _predict, SHALLOW[0], LARGE.frame()),
+        checks.same_values,
+    ),
+    Row(
+        'engine="duckdb", depth 8, 2M × 20',
+        to_file(SHALLOW[1], LARGE, engine="duckdb"),
+        Side("its own SQL", _own_sql, (SHALLOW[1], Given(peers.database, LARGE.file)), scores),
+        checks.same_values,
+        time_within(1.3),
+    ),
+    Row("SQL by CASE, depth 8, 2M × 20", BY_CASE, SKLEARN_FILE, checks.same_values),
+    Row(
+        "SQL by join, depth 8, 2M × 20",
+        in_sql(SHALLOW[1], LARGE, nodes="nodes"),
+        replace(BY_CASE, name="by CASE"),
+        checks.same_values,
+    ),
+    Row(
+        "contributions in memory, depth 8, 200k × 20",
+        in_memory(SHALLOW[1], FEWER, lambda tree: tree.contributions(1)),
+        peer("scikit-learn", _path_parts, SHALLOW[0], FEWER.frame()),
+        _same_parts,
+    ),
+    Row(
+        "two quantiles in memory, 200k × 20",
+        in_memory(
+            REGRESSION,
+            NEW,
+            lambda tree: (
+                tree.predict_quantile(0.05).alias("low"),
+                tree.predict_quantile(0.95).alias("high"),
+            ),
+            answer=_coverage,
+        ),
+        None,
+        _covers,
+    ),
+    *interfaces(
+        "contributions",
+        TREE,
+        lambda tree: tree.contributions(),
+        "^contribution.*$",
+        {"contributions": True},
+        None,
+    ),
+    *interfaces("reasons", TREE, lambda tree: tree.reasons(3), "^reason.*$", {"reasons": 3}, None),
+    *interfaces(
+        "a quantile",
+        REGRESSION,
+        lambda tree: tree.predict_quantile(0.9),
+        "^quantile.*$",
+        {"quantiles": [0.9]},
+        None,
+    ),
+    *interfaces("a sum", SUM, lambda tree: tree.predict(), "^prediction$", {}, {}),
 ]
