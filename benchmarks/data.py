@@ -150,7 +150,7 @@ class Real(Table):
 
     def parts(self) -> Iterator[pl.DataFrame]:
         rows = self._rows().filter(pl.int_range(pl.len()) % 20 > 0)
-        kept = max(FEWEST_ROWS, round(rows.height * scale()))
+        kept = max(10 * FEWEST_ROWS, round(rows.height * scale()))
         yield rows if kept >= rows.height else rows.sample(kept, seed=0)
 
     def _rows(self) -> pl.DataFrame:
@@ -213,11 +213,12 @@ def estimator(table: Table, depth: int) -> tuple[Given, File]:
 
         rows = read(table.file.path)
         tree = DecisionTreeClassifier(max_depth=depth, random_state=0)
-        path.write_bytes(pickle.dumps(tree.fit(features(rows), rows["y"])))
+        path.write_bytes(pickle.dumps(tree.fit(features(rows).to_numpy(), rows["y"])))
 
     name = f"depth-{depth}-{table.name}"
     theirs = Given(lambda path: pickle.loads(path.read_bytes()), table.copy(f"{depth}.pkl", write))
-    return theirs, model(name, lambda: pe.from_sklearn(value(theirs), target="y"))
+    names = [f"x{at}" for at in range(table.columns)]
+    return theirs, model(name, lambda: pe.from_sklearn(value(theirs), features=names, target="y"))
 
 
 def _synthetic(table: Table, rows: int, part: int) -> pl.DataFrame:

@@ -146,7 +146,7 @@ def _arff(table: Table, held_out: bool) -> Path:
 def j48(table: Table) -> Side:
     def work(train: Path, test: Path) -> str:
         java = ("java", "-XX:MaxRAMPercentage=50", "-cp", WEKA_JAR)
-        return run_program(*java, "weka.classifiers.trees.J48", "-t", train, "-T", test, "-v")
+        return run_program(*java, "weka.classifiers.trees.J48", "-t", train, "-T", test)
 
     def answer(output: str) -> Fit:
         percent = re.findall(r"Correctly Classified Instances +\d+ +(\S+)", output)[-1]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -48,6 +50,7 @@ def fit(table: Table, *roles: str, from_file: bool = False, **options: Any) -> S
         rows = data.read(table.file.path, *roles)
         found = tests(tree) | checks.training_fit(rows, tree.node_id())
         if "y" in rows and table.rows < 1_000_000:
+            found["nodes"] = tree.nodes
             right = (tree.predict() == pl.col("y")).mean()
             found["accuracy"] = table.held_out().select(right).item()
         return found
@@ -182,22 +185,66 @@ POISSON = fit(
 )
 
 
-def option(name: str, *roles: str, share: float = 0.9, **options: Any) -> Row:
-    """The option alone, beside the fit with none. It must explain `share` of what that does."""
-    return Row(f"{name}, 200k × 20", fit(MEDIUM, *roles, **options), PLAIN, checks.explains(share))
+def option(name: str, claim: str, test: Callable[[pe.Tree], object], **options: Any) -> Row:
+    """The option alone, beside the fit with none. The tree must be nearly as good, and obey it."""
+
+    def check(mine: Fit, plain: Fit) -> tuple[bool, str]:
+        good, seen = checks.explains(0.8)(mine, plain)
+        return good and bool(test(pe.load(mine["nodes"]))), f"{claim}; {seen}"
+
+    roles = [options[role] for role in ("weight", "count") if role in options]
+    return Row(f"{name}, 200k × 20", fit(MEDIUM, "y", *roles, **options), PLAIN, check)
 
 
+def _root_has(column: str, total: pl.Expr) -> Callable[[pe.Tree], bool]:
+    def test(tree: pe.Tree) -> bool:
+        expected = pl.scan_parquet(MEDIUM.file.path).select(total).collect().item()
+        return math.isclose(tree.nodes[column][0], expected)
+
+    return test
+
+
+def _labels_more(tree: pe.Tree) -> bool:
+    more = (tree.predict() == 1).sum() > (tree.predict_proba(1) >= 0.5).sum()
+    return MEDIUM.held_out().select(more).item()
+
+
+def _rises(tree: pe.Tree) -> bool:
+    rows = MEDIUM.held_out()
+    raised = rows.with_columns(pl.col("x2") + 50)
+    low, high = (each.select(tree.predict_proba(1)).to_series() for each in (rows, raised))
+    return (low <= high).all()
+
+
+def _in_runs(tree: pe.Tree) -> bool:
+    places = tree.nodes.filter(feature="x1")["categories"].drop_nulls().to_list()
+    runs = [sorted(map(GRADES.index, each)) for each in places]
+    return bool(runs) and all(run[-1] - run[0] == len(run) - 1 for run in runs)
+
+
+GRADES = [f"kind {level}" for level in range(7)]
+GINI = 2 * pl.mean("y") * (1 - pl.mean("y"))
 OPTIONS = [
-    option("Gini", criterion="gini"),
-    option("weight", "y", "w", weight="w"),
-    option("count", "y", "copies", count="copies"),
-    option("class_weight", class_weight="balanced"),
-    option("costs", costs={(1, 0): 4}),
-    option("monotone", monotone={"x0": 1}),
-    option("categorical", categorical=["x6"]),
-    option("ordered", ordered={"x1": [f"kind {level}" for level in range(7)]}),
-    option("first_split", first_split={"x2": 0}, share=0.8),
-    option("min_importance=0", min_importance=0),
+    option("Gini", "the root's impurity", _root_has("impurity", GINI), criterion="gini"),
+    option("weight", "the root's weight", _root_has("weight", pl.sum("w")), weight="w"),
+    option("count", "the root's rows", _root_has("rows", pl.sum("copies")), count="copies"),
+    option("class_weight", "more rows labelled 1", _labels_more, class_weight="balanced"),
+    option("costs", "more rows labelled 1", _labels_more, costs={(1, 0): 4}),
+    option("monotone", "never falls", _rises, monotone={"x2": 1}),
+    option("ordered", "splits between neighbours", _in_runs, ordered={"x1": GRADES}),
+    option(
+        "categorical",
+        "the column's splits are subsets",
+        lambda tree: tree.nodes.filter(feature="x6")["categories"].count() > 0,
+        categorical=["x6"],
+    ),
+    option(
+        "first_split",
+        "the root's split",
+        lambda tree: tree.nodes["condition"][1] == "x2 <= 0",
+        first_split={"x2": 0},
+    ),
+    Row("min_importance=0, 200k × 20", fit(MEDIUM, min_importance=0), PLAIN, checks.explains(1)),
     Row(
         "Poisson with exposure, 32 leaves, 200k × 20",
         POISSON,
@@ -231,7 +278,7 @@ SUMS = [
         "max_splits=20, 100k × 20",
         fit_sum(complete(100_000), max_splits=20),
         peers.figs(complete(100_000), 20),
-        checks.as_good,
+        checks.as_accurate,
         faster(10),
     ),
     Row(

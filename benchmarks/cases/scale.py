@@ -31,7 +31,7 @@ def _shape(mine: checks.Fit, theirs: checks.Fit) -> tuple[bool, str]:
     )
 
 
-def _in_database(table: Table, **how: str) -> Given:
+def _in_database(table: Table, /, **how: str) -> Given:
     return Given(lambda path: pe.DuckDB(path, **how), stored_as(table, "duckdb"))
 
 
