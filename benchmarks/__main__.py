@@ -47,6 +47,7 @@ def main() -> int:
     add(
         "--only", nargs="+", default=[""], metavar="TEXT", help="rows whose name holds any of these"
     )
+    add("--targets", action="store_true", help="only the rows that have a target")
     add("--resume", action="store_true", help="leave out the rows whose kept result passed")
     add("--scale", type=float, default=1.0, help="multiply every row count by this")
     add("--list", action="store_true", help="name the rows and their targets, and stop")
@@ -58,6 +59,8 @@ def main() -> int:
     names = [name for name in ROWS if any(text.lower() in name.lower() for text in options.only)]
     if not names:
         parser.error("no row's name holds that text; --list names the rows")
+    if options.targets:
+        names = [name for name in names if ROWS[name].targets]
     if options.resume:
         names = [name for name in names if not (report.kept(name) or {}).get("passed")]
     if options.list:

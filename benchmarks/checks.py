@@ -59,8 +59,9 @@ def explains(share: float) -> Check:
     return check
 
 
-# A greedy tree is best at each split, not as a whole, so an approximate one can come out ahead.
-as_good = explains(0.97)
+# A greedy tree is best at each split, not as a whole, so another search can come out ahead. On
+# Arrests, scikit-learn's own exact trees by entropy and by Gini differ by 4%.
+as_good = explains(0.95)
 
 
 def beats_a_constant(ours: Fit, _: object) -> tuple[bool, str]:

@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
@@ -205,9 +205,19 @@ def model(name: str, fit: Callable[[], Any]) -> File:
     return File(f"{name}.parquet", lambda path: fit().save(path), models)
 
 
-def estimator(table: Table, depth: int) -> tuple[Given, File]:
+def unpickled(path: Path) -> Any:
+    return pickle.loads(path.read_bytes())
+
+
+class Twins(NamedTuple):
     """A tree of scikit-learn's and its conversion, so that both sides score the very same tree."""
 
+    pickled: File
+    theirs: Given
+    ours: File
+
+
+def twins(table: Table, depth: int) -> Twins:
     def write(path: Path) -> None:
         from sklearn.tree import DecisionTreeClassifier
 
@@ -215,10 +225,12 @@ def estimator(table: Table, depth: int) -> tuple[Given, File]:
         tree = DecisionTreeClassifier(max_depth=depth, random_state=0)
         path.write_bytes(pickle.dumps(tree.fit(features(rows).to_numpy(), rows["y"])))
 
-    name = f"depth-{depth}-{table.name}"
-    theirs = Given(lambda path: pickle.loads(path.read_bytes()), table.copy(f"{depth}.pkl", write))
-    names = [f"x{at}" for at in range(table.columns)]
-    return theirs, model(name, lambda: pe.from_sklearn(value(theirs), features=names, target="y"))
+    def convert() -> pe.Tree:
+        names = [f"x{at}" for at in range(table.columns)]
+        return pe.from_sklearn(unpickled(pickled.path), features=names, target="y")
+
+    pickled = table.copy(f"{depth}.pickle", write)
+    return Twins(pickled, Given(unpickled, pickled), model(f"depth-{depth}-{table.name}", convert))
 
 
 def _synthetic(table: Table, rows: int, part: int) -> pl.DataFrame:

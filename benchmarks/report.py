@@ -110,6 +110,7 @@ def markdown() -> str:
 def write() -> Path:
     """Write the report, and the manual's page too once every row has a result at full size."""
     text, path = markdown(), data.folder() / "report.md"
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
     if data.scale() != 1 or not all(map(kept, ROWS)):
         return path

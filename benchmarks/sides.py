@@ -22,7 +22,7 @@ from typing import Any
 import plentropy as pe
 from benchmarks import data
 
-ENOUGH_SECONDS = 0.5
+ENOUGH_SECONDS = 0.3
 SLOW_SECONDS = 2.5
 MOST_RUNS = 20
 GIVE_UP_SECONDS = 300

@@ -89,7 +89,7 @@ def _fit(**changed):
 @pytest.mark.parametrize(
     ("check", "good", "bad"),
     [
-        (checks.as_good, _fit(), _fit(explained=0.48)),
+        (checks.as_good, _fit(), _fit(explained=0.47)),
         (checks.beats_a_constant, _fit(), _fit(explained=0.0)),
         (checks.equal_loss, _fit(), _fit(explained=0.4999)),
         (checks.equal_loss, _fit(), _fit(leaves=300)),

@@ -15,8 +15,8 @@ from benchmarks import checks
 from benchmarks.cases import decisions, fits, measures, scale, scoring
 from benchmarks.cases.decisions import CONVERTED
 from benchmarks.cases.fits import MEDIUM
-from benchmarks.cases.measures import LATER, MILLION, NAMES, NARROW, WORDS
-from benchmarks.cases.scoring import FEWER, LARGE, NEW, SUM, TREE
+from benchmarks.cases.measures import LATER, MILLION, NARROW, UNPOOLED, WORDS
+from benchmarks.cases.scoring import FEWER, LARGE, NEW, STUMPS, SUM, TREE
 from benchmarks.data import ROLES, Given, scratch, stored_as
 from benchmarks.rows import Row
 from benchmarks.sides import Side, ours, run_program
@@ -149,9 +149,9 @@ ROWS = [
         "x0,x1,x2",
     ),
     like(
-        "drift, 500k against 500k × 20",
+        "drift, 500k against 500k × 15",
         measures.DRIFT,
-        *("drift", WORDS.file, LATER.file, "--columns", ",".join(NAMES), "--bins", 200),
+        *("drift", WORDS.file, LATER.file, "--columns", ",".join(UNPOOLED)),
     ),
     like(
         "bins, 1M × 20",
@@ -160,6 +160,15 @@ ROWS = [
         *("-o", OUTPUT),
         read=_bins,
         check=lambda mine, other: (abs(mine - other) < 1e-9, "same information value"),
+    ),
+    like(
+        "scorecard",
+        ours(
+            lambda model: model.scorecard(),
+            scoring.loaded(STUMPS),
+            answer=lambda card: card.select("points"),
+        ),
+        *("scorecard", STUMPS),
     ),
     naming_the_root("steps, 200k × 20", "steps", TREE, PLAIN, "--node", 0),
     naming_the_root("sql", "sql", TREE, "--table", "t"),

@@ -16,7 +16,7 @@ from benchmarks.data import scratch
 from benchmarks.rows import Row
 from benchmarks.sides import Side, ours, peer
 
-THEIRS, CONVERTED = SHALLOW
+THEIRS, CONVERTED = SHALLOW.theirs, SHALLOW.ours
 METRICS = ("accuracy", "auc", "average_precision", "brier", "precision", "recall")
 
 
@@ -102,6 +102,21 @@ def _saved_and_loaded(tree: pe.Tree, _: object) -> pe.Tree:
     return pe.load(scratch("tree.parquet"))
 
 
+def in_sql(query: str, python: Side) -> tuple[Side, Side]:
+    """`query` reads `scored`, the tree's SQL on a DuckDB table. Beside it is the same in Python."""
+
+    def work(tree: pe.Tree, connection: Any) -> pl.DataFrame:
+        scored = tree.to_sql("t", node_id=True, probabilities=True)
+        return connection.sql(f"WITH scored AS ({scored}) {query}").pl()
+
+    side = ours(work, loaded(CONVERTED), Given(peers.database, FEWER.file, True))
+    return side, replace(python, name="in Python")
+
+
+SEGMENTS_SQL = "SELECT count(*) n, avg(y) rate FROM scored GROUP BY node_id ORDER BY n, rate"
+GAINS_SQL = """SELECT probability."1" cutoff, sum(sum(y)) OVER taken / sum(sum(y)) OVER () captured,
+    sum(sum(y)) OVER taken / sum(count(*)) OVER taken FROM scored GROUP BY cutoff
+    WINDOW taken AS (ORDER BY cutoff DESC) ORDER BY cutoff DESC"""
 SEGMENTS = ours(
     lambda tree, rows: tree.segments(rows),
     loaded(CONVERTED),
@@ -120,6 +135,8 @@ ROWS = [
     Row("evaluate, 200k × 20", EVALUATE, sklearn(_metrics), checks.same_values),
     Row("gains, 200k × 20", GAINS, sklearn(_curve), checks.same_values),
     Row("segments, 200k × 20", SEGMENTS, sklearn(_leaf_rates), checks.same_values),
+    Row("gains in SQL, 200k × 20", *in_sql(GAINS_SQL, GAINS), checks.same_values),
+    Row("segments in SQL, 200k × 20", *in_sql(SEGMENTS_SQL, SEGMENTS), checks.same_values),
     Row(
         "permutation importances, 50k × 20",
         ours(

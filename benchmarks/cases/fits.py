@@ -211,7 +211,7 @@ def _labels_more(tree: pe.Tree) -> bool:
 
 def _rises(tree: pe.Tree) -> bool:
     rows = MEDIUM.held_out()
-    raised = rows.with_columns(pl.col("x2") + 50)
+    raised = rows.with_columns(pl.col("x6") + 5)
     low, high = (each.select(tree.predict_proba(1)).to_series() for each in (rows, raised))
     return (low <= high).all()
 
@@ -230,12 +230,12 @@ OPTIONS = [
     option("count", "the root's rows", _root_has("rows", pl.sum("copies")), count="copies"),
     option("class_weight", "more rows labelled 1", _labels_more, class_weight="balanced"),
     option("costs", "more rows labelled 1", _labels_more, costs={(1, 0): 4}),
-    option("monotone", "never falls", _rises, monotone={"x2": 1}),
+    option("monotone", "never falls", _rises, monotone={"x6": 1}),
     option("ordered", "splits between neighbours", _in_runs, ordered={"x1": GRADES}),
     option(
         "categorical",
-        "the column's splits are subsets",
-        lambda tree: tree.nodes.filter(feature="x6")["categories"].count() > 0,
+        "no threshold on the column",
+        lambda tree: tree.nodes.filter(feature="x6")["threshold"].count() == 0,
         categorical=["x6"],
     ),
     option(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, cycle
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ NARROW = Table(columns=3, kind="strings", missing=False)
 WORDS = Table(500_000, kind="strings", missing=False)
 LATER = replace(WORDS, draw=1)
 NAMES = [f"x{at}" for at in range(WORDS.columns)]
+# Past 50 categories, drift pools the rare ones, which SciPy would not.
+UNPOOLED = [name for name, levels in zip(NAMES, cycle(data.LEVELS)) if levels <= 50]
 
 JOINT = "entropy(hash(x2, y))"
 GAIN = f"(entropy(x2) + entropy(y) - {JOINT})"
@@ -116,9 +118,9 @@ def _scipy_drift(old: Path, new: Path) -> pl.DataFrame:
         first, second = (pl.scan_parquet(each).group_by(name).len() for each in (old, new))
         return first.join(second, on=name, how="full").select("len", "len_right").fill_null(0)
 
-    counts = pl.collect_all(map(counted, NAMES))
+    counts = pl.collect_all(map(counted, UNPOOLED))
     bits = [jensenshannon(*each.to_numpy().T, base=2) ** 2 for each in counts]
-    return pl.DataFrame({"column": NAMES, "bits": bits}).sort("column")
+    return pl.DataFrame({"column": UNPOOLED, "bits": bits}).sort("column")
 
 
 def _information_value(mine: float, theirs: float) -> tuple[bool, str]:
@@ -149,7 +151,7 @@ PROFILE = ours(
     answer=in_order("g", "column", "entropy"),
 )
 DRIFT = ours(
-    lambda old, new: pe.drift(old, new, columns=NAMES, bins=200).collect(),
+    lambda old, new: pe.drift(old, new, columns=UNPOOLED).collect(),
     WORDS.file,
     LATER.file,
     answer=in_order("column", "js_divergence"),
@@ -220,7 +222,7 @@ TABLES = [
         checks.same_values,
     ),
     Row(
-        "drift, 500k against 500k × 20 strings",
+        "drift, 500k against 500k × 15 strings",
         DRIFT,
         peer("SciPy", _scipy_drift, WORDS.file, LATER.file),
         checks.same_values,

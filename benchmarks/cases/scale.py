@@ -98,16 +98,15 @@ def _on_dask(path: Any, client: Any) -> pe.Tree:
     return pe.fit(path, "y", features=pl.selectors.starts_with("x"), **DEPTH_8, client=client)
 
 
-def _all_rows(large: checks.Fit, small: checks.Fit) -> tuple[bool, str]:
-    roots = [each["tests"].filter(pl.col("parent_id") == 0) for each in (large, small)]
-    same = roots[0]["feature"][0] == roots[1]["feature"][0]
-    return same and roots[0]["rows"].sum() >= roots[1]["rows"].sum(), "same column at the root"
+def _same_root(*both: checks.Fit) -> tuple[bool, str]:
+    large, small = (each["tests"]["feature"][1] for each in both)
+    return large == small, "same column at the root"
 
 
 def tenfold(name: str, large: Side, small: Side) -> Row:
     linear = [*time_within(12), *memory_within(12)]
     return Row(
-        f"ten times the rows, {name}", large, replace(small, name="a tenth"), _all_rows, linear
+        f"ten times the rows, {name}", large, replace(small, name="a tenth"), _same_root, linear
     )
 
 

@@ -17,7 +17,7 @@ from benchmarks.rows import Row, faster, time_within
 from benchmarks.sides import Side, ours, peer
 
 LARGE, FEWER = complete(2_000_000), complete(200_000)
-SHALLOW, DEEP = (data.estimator(replace(FEWER, draw=1), depth) for depth in (8, 16))
+SHALLOW, DEEP = (data.twins(replace(FEWER, draw=1), depth) for depth in (8, 16))
 
 
 def fitted(name: str, *roles: str, learner: str = "fit", **options: Any) -> File:
@@ -61,7 +61,7 @@ def in_sql(model: File, table: Table, column: str = "prediction", **options: Any
 
     def work(tree: pe.Tree, connection: Any) -> pl.DataFrame:
         query = connection.sql(tree.to_sql("t", **options))
-        return query.select(f"file_row_number, COLUMNS('{column}')").pl()
+        return query.select("file_row_number", column).pl()
 
     def answer(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.sort("file_row_number").drop("file_row_number")
@@ -78,7 +78,8 @@ def _predict(model: Any, rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({"label": model.predict(peers.float32(rows), check_input=False)})
 
 
-def _predict_file(model: Any, path: Path) -> None:
+def _predict_file(saved: Path, path: Path) -> None:
+    model = data.unpickled(saved)
     rows = data.scan(path).drop("y").cast(pl.Float32).collect()
     _predict(model, rows).write_parquet(scratch("scores.parquet"))
 
@@ -124,10 +125,6 @@ def _same_parts(mine: pl.DataFrame, theirs: pl.DataFrame) -> tuple[bool, str]:
     return checks.same_values(parts, theirs.select(parts.columns))
 
 
-def _unnested(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.unnest(pl.selectors.struct())
-
-
 def _coverage(bounds: pl.DataFrame) -> float:
     truth = data.read(NEW.file.path, "amount")["amount"]
     return truth.is_between(bounds["low"], bounds["high"]).mean()
@@ -138,28 +135,29 @@ def _covers(share: float, _: object) -> tuple[bool, str]:
 
 
 def interfaces(
-    name: str,
-    model: File,
-    output: Callable[[Any], Any],
-    column: str,
-    batch: dict[str, Any],
-    sql: dict[str, Any] | None,
+    name: str, model: File, output: Callable[[Any], Any], column: str, **options: Any
 ) -> list[Row]:
-    """One output to a file and in SQL, each beside its expression. `column` is a pattern."""
-    beside = replace(in_memory(model, NEW, output, answer=_unnested), name="as an expression")
-    sides = {"file to file": to_file(model, NEW, column, **batch)}
-    if sql is not None:
-        sides["in SQL"] = in_sql(model, NEW, column, **sql)
+    """One output to a file and in SQL, each beside its expression."""
+    beside = replace(in_memory(model, NEW, output), name="as an expression")
+    sides = {"file to file": to_file(model, NEW, column, **options)}
+    if "quantiles" not in options:
+        sides["in SQL"] = in_sql(model, NEW, column, **options)
     return [
         Row(f"{name} {how}, 200k × 20", side, beside, checks.same_values)
         for how, side in sides.items()
     ]
 
 
+def _points(model: pe.Tree) -> pl.Expr:
+    """Unrounded: 600 at odds of 50 to 1, and 20 more for each doubling."""
+    risk = model.predict_proba(1)
+    return 600 + 20 * ((1 - risk) / risk / 50).log(2)
+
+
 NEW = replace(MEDIUM, draw=1)
-FILE_TO_FILE = to_file(SHALLOW[1], LARGE)
-BY_CASE = in_sql(SHALLOW[1], LARGE)
-SKLEARN_FILE = peer("scikit-learn", _predict_file, SHALLOW[0], LARGE.file, answer=scores)
+FILE_TO_FILE = to_file(SHALLOW.ours, LARGE)
+BY_CASE = in_sql(SHALLOW.ours, LARGE)
+SKLEARN_FILE = peer("scikit-learn", _predict_file, SHALLOW.pickled, LARGE.file, answer=scores)
 
 ROWS = [
     Row(
@@ -171,15 +169,15 @@ ROWS = [
     ),
     Row(
         "file to file, depth 16, 2M × 20",
-        to_file(DEEP[1], LARGE),
-        replace(SKLEARN_FILE, inputs=(DEEP[0], LARGE.file)),
+        to_file(DEEP.ours, LARGE),
+        replace(SKLEARN_FILE, inputs=(DEEP.pickled, LARGE.file)),
         checks.same_values,
         faster(1.5),
     ),
     Row(
         "probability, node and rule in memory, depth 8, 2M × 20",
         in_memory(
-            SHALLOW[1],
+            SHALLOW.ours,
             LARGE,
             lambda tree: (tree.predict_proba(1), tree.node_id(), tree.rule()),
             answer=_grouped_alike,
@@ -187,8 +185,8 @@ ROWS = [
         peer(
             "scikit-learn",
             _three_outputs,
-            SHALLOW[0],
-            Given(_rules_by_node, SHALLOW[0]),
+            SHALLOW.theirs,
+            Given(_rules_by_node, SHALLOW.theirs),
             LARGE.frame(),
             answer=_grouped_alike,
         ),
@@ -197,28 +195,28 @@ ROWS = [
     ),
     Row(
         "label in memory, depth 8, 2M × 20",
-        in_memory(SHALLOW[1], LARGE, lambda tree: tree.predict()),
-        peer("scikit-learn", _predict, SHALLOW[0], LARGE.frame()),
+        in_memory(SHALLOW.ours, LARGE, lambda tree: tree.predict()),
+        peer("scikit-learn", _predict, SHALLOW.theirs, LARGE.frame()),
         checks.same_values,
     ),
     Row(
         'engine="duckdb", depth 8, 2M × 20',
-        to_file(SHALLOW[1], LARGE, engine="duckdb"),
-        Side("its own SQL", _own_sql, (SHALLOW[1], Given(peers.database, LARGE.file)), scores),
+        to_file(SHALLOW.ours, LARGE, engine="duckdb"),
+        Side("its own SQL", _own_sql, (SHALLOW.ours, Given(peers.database, LARGE.file)), scores),
         checks.same_values,
         time_within(1.3),
     ),
     Row("SQL by CASE, depth 8, 2M × 20", BY_CASE, SKLEARN_FILE, checks.same_values),
     Row(
         "SQL by join, depth 8, 2M × 20",
-        in_sql(SHALLOW[1], LARGE, nodes="nodes"),
+        in_sql(SHALLOW.ours, LARGE, nodes="nodes"),
         replace(BY_CASE, name="by CASE"),
         checks.same_values,
     ),
     Row(
         "contributions in memory, depth 8, 200k × 20",
-        in_memory(SHALLOW[1], FEWER, lambda tree: tree.contributions(1)),
-        peer("scikit-learn", _path_parts, SHALLOW[0], FEWER.frame()),
+        in_memory(SHALLOW.ours, FEWER, lambda tree: tree.contributions(1)),
+        peer("scikit-learn", _path_parts, SHALLOW.theirs, FEWER.frame()),
         _same_parts,
     ),
     Row(
@@ -239,18 +237,27 @@ ROWS = [
         "contributions",
         TREE,
         lambda tree: tree.contributions(),
-        "^contribution.*$",
-        {"contributions": True},
-        None,
+        "contributions",
+        contributions=True,
     ),
-    *interfaces("reasons", TREE, lambda tree: tree.reasons(3), "^reason.*$", {"reasons": 3}, None),
+    *interfaces("reasons", TREE, lambda tree: tree.reasons(3), "reasons", reasons=3),
     *interfaces(
         "a quantile",
         REGRESSION,
         lambda tree: tree.predict_quantile(0.9),
         "^quantile.*$",
-        {"quantiles": [0.9]},
-        None,
+        quantiles=[0.9],
     ),
-    *interfaces("a sum", SUM, lambda tree: tree.predict(), "^prediction$", {}, {}),
+    *interfaces("a sum's label", SUM, lambda model: model.predict(), "prediction"),
+    *interfaces("a sum's reasons", SUM, lambda model: model.reasons(3), "reasons", reasons=3),
+    Row(
+        "a scorecard's points in SQL, 200k × 20",
+        ours(
+            lambda model, t: t.sql(model.scorecard_sql("t")).select("points").pl(),
+            loaded(STUMPS),
+            Given(peers.database, NEW.file),
+        ),
+        replace(in_memory(STUMPS, NEW, _points), name="unrounded, as an expression"),
+        checks.within(10.5),  # Half a point for the base and for each column.
+    ),
 ]
