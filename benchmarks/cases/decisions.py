@@ -12,7 +12,7 @@ import plentropy as pe
 from benchmarks import checks, data, peers
 from benchmarks.cases.fits import MEDIUM, complete
 from benchmarks.cases.scoring import FEWER, NEW, SHALLOW, SUM, TREE, loaded
-from benchmarks.data import scratch
+from benchmarks.data import Given, scratch
 from benchmarks.rows import Row
 from benchmarks.sides import Side, ours, peer
 
@@ -127,7 +127,9 @@ GAINS = on_rows(lambda tree, rows: tree.gains(rows), "cutoff", "captured", "prec
 EVALUATE = on_rows(lambda tree, rows: tree.evaluate(rows), *METRICS)
 PAIR = loaded(TREE), loaded(SUM), NEW.frame()
 COMPARE = ours(
-    pe.compare, *PAIR, answer=lambda pairs: pairs.filter("changed").select(pl.sum("rows"))
+    lambda *given: pe.compare(*given),
+    *PAIR,
+    answer=lambda pairs: pairs.filter("changed").select(pl.sum("rows")),
 )
 SHUFFLED = replace(complete(50_000), draw=2).frame()
 
