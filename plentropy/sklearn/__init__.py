@@ -9,7 +9,20 @@ if find_spec("sklearn") is None:
 
 from plentropy.sklearn.convert import from_sklearn
 from plentropy.sklearn.discretizer import Discretizer
-from plentropy.sklearn.estimators import TreeClassifier, TreeRegressor
+from plentropy.sklearn.estimators import (
+    TreeClassifier,
+    TreeRegressor,
+    TreeSumClassifier,
+    TreeSumRegressor,
+)
 from plentropy.sklearn.selection import gain_scores
 
-__all__ = ["Discretizer", "TreeClassifier", "TreeRegressor", "from_sklearn", "gain_scores"]
+__all__ = [
+    "Discretizer",
+    "TreeClassifier",
+    "TreeRegressor",
+    "TreeSumClassifier",
+    "TreeSumRegressor",
+    "from_sklearn",
+    "gain_scores",
+]

@@ -19,10 +19,10 @@ from plentropy.sklearn.inputs import (
     as_series,
     as_target,
     is_table,
+    kind_options,
     plain,
     unused_name,
 )
-from plentropy.sklearn.selection import kind_options
 
 
 class Discretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]

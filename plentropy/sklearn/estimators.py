@@ -1,10 +1,12 @@
-"""`fit` as a scikit-learn classifier and regressor."""
+"""`fit` and `fit_sum` as scikit-learn classifiers and regressors."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+import inspect
+import textwrap
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import fields, make_dataclass
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,6 +21,7 @@ from sklearn.utils.validation import (
 
 from plentropy import fitting
 from plentropy.errors import DataError
+from plentropy.grow.dataset.options import ModelOptions, Options, SumOptions
 from plentropy.nodes.schema import NodeTable
 from plentropy.predict import answers
 from plentropy.sklearn.inputs import (
@@ -27,6 +30,7 @@ from plentropy.sklearn.inputs import (
     as_table,
     as_target,
     columns_at,
+    kind_options,
     plain,
     unused_name,
 )
@@ -38,19 +42,40 @@ EXPECTED_FAILED_CHECKS = dict.fromkeys(
 )
 """For the option `expected_failed_checks` of scikit-learn's `check_estimator`."""
 
+GIVEN_TO_FIT = {"weight", "count", "task", "validation"}
+ABOUT_THE_MACHINE = {"memory_limit", "scratch", "client", "fuse"}
+"""Neither these nor those above are parameters of an estimator."""
+FOR_NUMBERS = {"exposure"}
+FOR_CLASSES = {"algorithm", "class_weight", "confidence", "costs", "positive", "risk"}
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
-    features: Sequence[str] | None = None
-    max_depth: int | None = None
-    min_samples_leaf: int | None = None
-    min_samples_split: int | None = None
-    max_leaves: int | None = None
-    min_gain: float = 0.0
-    monotone: Mapping[str, int] | None = None
-    prune: str = "auto"
-    folds: int = 10
-    one_se: bool = False
+Estimator = TypeVar("Estimator", bound="_Estimator")
+
+
+def _taking(
+    declaration: type[ModelOptions], *, but: Collection[str]
+) -> Callable[[type[Estimator]], type[Estimator]]:
+    """Give an estimator the declared options as its parameters, help included."""
+    left_out = {*but, *GIVEN_TO_FIT, *ABOUT_THE_MACHINE}
+    taken = [each for each in fields(declaration) if each.name not in left_out]
+
+    def decorate(estimator: type[Estimator]) -> type[Estimator]:
+        parameters = [(each.name, each.type, each.default) for each in taken]
+        holder = make_dataclass(estimator.__name__, parameters, kw_only=True)
+        estimator.__init__ = vars(holder)["__init__"]  # type: ignore[method-assign]
+        estimator._is_sum = declaration is SumOptions
+        entries = "".join(
+            f"{each.name}\n{textwrap.indent(textwrap.fill(each.metadata['purpose'], 92), '    ')}\n"
+            for each in taken
+        )
+        text = inspect.cleandoc(estimator.__doc__ or "")
+        estimator.__doc__ = text.replace("{options}\n", entries)
+        return estimator
+
+    return decorate
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    _is_sum: ClassVar[bool]
 
     def _fit(self, X: Any, y: pl.Series, sample_weight: Any, count: Any, task: str) -> None:
         table = self._checked(X, reset=True)
@@ -58,6 +83,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         frame = pl.DataFrame(columns_at(table, range(table.shape[1])))
         self._columns = frame.columns
         options = {name: plain(value) for name, value in self.get_params().items()}
+        options |= kind_options(X, frame.schema, options["categorical"], options["ordered"])
         if isinstance(weights := options.get("class_weight"), Mapping):
             options["class_weight"] = {plain(k): plain(weight) for k, weight in weights.items()}
         target = unused_name(y.name, frame.columns)
@@ -70,7 +96,8 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
                 options[role] = unused_name(name, frame.columns)
                 frame = frame.with_columns(_amounts(name, given, frame.height).alias(options[role]))
         options["task"] = task
-        self.tree_: Tree = fitting.fit(frame, target, **options)
+        learn = fitting.fit_sum if self._is_sum else fitting.fit
+        self.tree_: Tree = learn(frame, target, **options)
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         table = as_table(X)
@@ -78,28 +105,37 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         validate_data(self, X if hasattr(X, "shape") else table, reset=reset, skip_check_array=True)
         return table
 
-    def _answers(self, X: Any, *asked: Callable[[NodeTable], answers.Answer]) -> list[pl.Series]:
+    def _inputs(self, X: Any) -> pl.DataFrame:
         """Columns are matched by position, once scikit-learn has checked any names."""
         check_is_fitted(self)
         table, nodes = self._checked(X, reset=False), table_of(self.tree_)
+        needed = {*nodes.features, nodes.header.options.get("exposure")}
         # With no column to read, the frame would not know its height.
-        places = [at for at, name in enumerate(self._columns) if name in nodes.features] or [0]
+        places = [at for at, name in enumerate(self._columns) if name in needed] or [0]
         columns = zip(places, columns_at(table, places), strict=True)
-        frame = pl.DataFrame({self._columns[place]: values for place, values in columns})
+        return pl.DataFrame({self._columns[place]: values for place, values in columns})
+
+    def _answers(
+        self, frame: pl.DataFrame, *asked: Callable[[NodeTable], answers.Answer]
+    ) -> list[pl.Series]:
+        nodes = table_of(self.tree_)
         return answers.Scorer(nodes, [answer(nodes) for answer in asked]).scored(frame)[1]
 
     def apply(self, X: Any) -> Array:
-        """The id of the node where each row ends.
+        """The id of the node where each row ends. A sum gives a column for each of its trees.
 
         >>> from plentropy.sklearn import TreeClassifier
         >>> TreeClassifier(prune="none").fit([[1], [2]], ["a", "b"]).apply([[2]]).tolist()
         [2]
         """
-        return self._answers(X, answers.node_id)[0].to_numpy(writable=True)
+        [ids] = self._answers(self._inputs(X), answers.node_id)
+        if isinstance(ids.dtype, pl.List):
+            return ids.explode().drop_nulls().to_numpy(writable=True).reshape(len(ids), -1)
+        return ids.to_numpy(writable=True)
 
     @property
     def feature_importances_(self) -> Array:
-        """Each column's share of the tree's total gain.
+        """Each column's share of the model's total gain.
 
         >>> from plentropy.sklearn import TreeClassifier
         >>> model = TreeClassifier(prune="none").fit([[0, 1], [0, 2]], ["a", "b"])
@@ -119,24 +155,7 @@ class _TreeEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
-    """A classifier with the options of `pe.fit`. The fitted `Tree` is its `tree_`.
-
-    `X` is a Polars or pandas frame or an array, with strings and missing values as they are, or
-    a sparse matrix.
-
-    >>> from plentropy.sklearn import TreeClassifier
-    >>> model = TreeClassifier(algorithm="id3").fit(melons.drop("ripe"), melons["ripe"])
-    >>> model.score(melons.drop("ripe"), melons["ripe"]), model.tree_.features[0]
-    (1.0, 'texture')
-    """
-
-    algorithm: str = "cart"
-    criterion: str | None = None
-    class_weight: str | Mapping[Any, float] | None = None
-    confidence: float = 0.25
-
+class _Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, count: Any = None) -> Self:
         """`sample_weight` is relative, and `count` says how many rows each row stands for.
 
@@ -158,24 +177,26 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         >>> TreeClassifier(prune="none").fit([[1], [2]], ["a", "b"]).predict([[3]]).tolist()
         ['b']
         """
-        labels = self._answers(X, answers.prediction)[0].to_numpy()
+        labels = self._answers(self._inputs(X), answers.prediction)[0].to_numpy()
         return np.asarray(labels, dtype=self.classes_.dtype).copy()
 
     def predict_proba(self, X: Any) -> Array:
         """A row of probabilities for each row, in the order of `classes_`.
 
-        As in scikit-learn's trees they include `class_weight`, so the largest is the label.
-        Those of `tree_` stay true to the data.
+        As in scikit-learn's trees they include `class_weight`, so the largest is the label,
+        unless `costs` choose it. Those of `tree_` stay true to the data.
 
         >>> from plentropy.sklearn import TreeClassifier
         >>> TreeClassifier().fit([[1], [1]], ["a", "b"]).predict_proba([[1]]).tolist()
         [[0.5, 0.5]]
         """
-        labels, shares = self._answers(X, answers.label_position, answers.probability)
+        labels, shares = self._answers(self._inputs(X), answers.label_position, answers.probability)
         votes = shares.struct.unnest().to_numpy(writable=True)
-        votes *= table_of(self.tree_).header.class_weights or 1.0
-        # A near tie goes to the earlier class, which must then be the largest too.
-        votes[np.arange(len(votes)), labels.to_numpy()] = votes.max(axis=1)
+        header = table_of(self.tree_).header
+        votes *= header.class_weights or 1.0
+        if header.costs is None:
+            # A near tie goes to the earlier class, which must then be the largest too.
+            votes[np.arange(len(votes)), labels.to_numpy()] = votes.max(axis=1)
         probabilities = np.zeros((len(votes), len(self.classes_)))
         # A class whose rows all have weight 0 is not in the tree.
         held = np.searchsorted(self.classes_, self.tree_.classes or [])
@@ -183,15 +204,7 @@ class TreeClassifier(ClassifierMixin, _TreeEstimator):  # type: ignore[misc]
         return probabilities
 
 
-class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
-    """A regressor with the options of `pe.fit`. The fitted `Tree` is its `tree_`.
-
-    >>> from plentropy.sklearn import TreeRegressor
-    >>> model = TreeRegressor(prune="none").fit([["oak"], ["elm"], [None]], [1.0, 5.0, 5.0])
-    >>> model.predict([["oak"], [None]]).tolist()
-    [1.0, 5.0]
-    """
-
+class _Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, count: Any = None) -> Self:
         """`sample_weight` is relative, and `count` says how many rows each row stands for.
 
@@ -204,13 +217,88 @@ class TreeRegressor(RegressorMixin, _TreeEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
-        """Each row's predicted value.
+        """Each row's predicted value. With `exposure`, that is a count, as `y` was.
 
         >>> from plentropy.sklearn import TreeRegressor
         >>> TreeRegressor(prune="none").fit([[1], [2]], [1.5, 4.0]).predict([[3]]).tolist()
         [4.0]
         """
-        return self._answers(X, answers.prediction)[0].to_numpy(writable=True)
+        frame = self._inputs(X)
+        [values] = self._answers(frame, answers.prediction)
+        if (exposure := table_of(self.tree_).header.options.get("exposure")) is not None:
+            values = values * frame[exposure].cast(pl.Float64)
+        return values.to_numpy(writable=True)
+
+
+@_taking(Options, but=FOR_NUMBERS)
+class TreeClassifier(_Classifier):
+    """A classifier with the options of `pe.fit`. The fitted `Tree` is its `tree_`.
+
+    `X` is a Polars or pandas frame or an array, with strings and missing values as they are, or
+    a sparse matrix. An array's columns are called x0, x1, ...
+
+    Parameters
+    ----------
+    {options}
+
+    Examples
+    --------
+    >>> from plentropy.sklearn import TreeClassifier
+    >>> model = TreeClassifier(algorithm="id3").fit(melons.drop("ripe"), melons["ripe"])
+    >>> model.score(melons.drop("ripe"), melons["ripe"]), model.tree_.features[0]
+    (1.0, 'texture')
+    """
+
+
+@_taking(Options, but=FOR_CLASSES)
+class TreeRegressor(_Regressor):
+    """A regressor with the options of `pe.fit`. `X` and `tree_` are as in `TreeClassifier`.
+
+    Parameters
+    ----------
+    {options}
+
+    Examples
+    --------
+    >>> from plentropy.sklearn import TreeRegressor
+    >>> model = TreeRegressor(prune="none").fit([["oak"], ["elm"], [None]], [1.0, 5.0, 5.0])
+    >>> model.predict([["oak"], [None]]).tolist()
+    [1.0, 5.0]
+    """
+
+
+@_taking(SumOptions, but={*FOR_NUMBERS, "criterion"})
+class TreeSumClassifier(_Classifier):
+    """A classifier with the options of `pe.fit_sum`. `X` and `tree_` are as in `TreeClassifier`.
+
+    Parameters
+    ----------
+    {options}
+
+    Examples
+    --------
+    >>> from plentropy.sklearn import TreeSumClassifier
+    >>> model = TreeSumClassifier().fit([[0], [1]] * 50, ["a", "b"] * 50)
+    >>> model.predict([[1]]).tolist()
+    ['b']
+    """
+
+
+@_taking(SumOptions, but=FOR_CLASSES)
+class TreeSumRegressor(_Regressor):
+    """A regressor with the options of `pe.fit_sum`. `X` and `tree_` are as in `TreeClassifier`.
+
+    Parameters
+    ----------
+    {options}
+
+    Examples
+    --------
+    >>> from plentropy.sklearn import TreeSumRegressor
+    >>> model = TreeSumRegressor().fit([[0, 0], [0, 1], [1, 0], [1, 1]] * 99, [0, 1, 2, 3] * 99)
+    >>> model.predict([[1, 0]]).round(1).tolist()
+    [2.0]
+    """
 
 
 def _target_name(y: Any) -> str:

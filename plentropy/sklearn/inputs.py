@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, column_or_1d
 
 from plentropy._core.memory import usable_bytes
+from plentropy._core.roles import Kinds, Names, Ordered, named_columns
 from plentropy.errors import DataError, LimitError
-from plentropy.io.sources import scan
+from plentropy.io.sources import implied_kinds, scan
 
 Array: TypeAlias = NDArray[Any]
 
@@ -90,3 +91,10 @@ def unused_name(name: str, taken: Collection[str]) -> str:
     while name in taken:
         name += "_"
     return name
+
+
+def kind_options(X: Any, schema: pl.Schema, categorical: Names, ordered: Ordered) -> dict[str, Any]:
+    """The two options, with what a pandas frame says of its categoricals added to them."""
+    named = named_columns("categorical", categorical, schema)
+    kinds = (implied_kinds(X) if is_table(X) else Kinds()).declaring(schema, named, ordered)
+    return {"categorical": [*named, *kinds.categorical], "ordered": kinds.ordered}

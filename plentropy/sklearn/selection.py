@@ -5,15 +5,20 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_consistent_length
 
 import plentropy as pe
-from plentropy._core.roles import Kinds, Names, Ordered, named_columns
+from plentropy._core.roles import Names, Ordered
 from plentropy.errors import require_choice
-from plentropy.io.sources import implied_kinds
-from plentropy.sklearn.inputs import Array, as_frame, as_series, as_target, is_table, unused_name
+from plentropy.sklearn.inputs import (
+    Array,
+    as_frame,
+    as_series,
+    as_target,
+    kind_options,
+    unused_name,
+)
 
 
 def gain_scores(
@@ -60,10 +65,3 @@ def gain_scores(
     require_choice("measure", measure, ranking.drop("feature").columns)
     scores = dict(ranking.select("feature", measure).iter_rows())
     return np.array([scores.get(name) or 0.0 for name in frame.columns])
-
-
-def kind_options(X: Any, schema: pl.Schema, categorical: Names, ordered: Ordered) -> dict[str, Any]:
-    """The two options, with what a pandas frame says of its categoricals added to them."""
-    named = named_columns("categorical", categorical, schema)
-    kinds = (implied_kinds(X) if is_table(X) else Kinds()).declaring(schema, named, ordered)
-    return {"categorical": [*named, *kinds.categorical], "ordered": kinds.ordered}
