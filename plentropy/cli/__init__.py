@@ -39,6 +39,7 @@ SECTIONS = {
     },
     "Use it": {
         "score": ("score", "Write each row's prediction to a file."),
+        "scorecard": ("inspect", "Show a scorecard's points, or the SQL that adds them."),
         "sql": ("inspect", "Print the SQL that scores a table."),
     },
 }

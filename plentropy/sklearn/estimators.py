@@ -278,7 +278,7 @@ class TreeSumClassifier(_Classifier):
     Examples
     --------
     >>> from plentropy.sklearn import TreeSumClassifier
-    >>> model = TreeSumClassifier().fit([[0], [1]] * 50, ["a", "b"] * 50)
+    >>> model = TreeSumClassifier().fit([[0]] * 50 + [[1]] * 50, [*"aaaab"] * 10 + [*"abbbb"] * 10)
     >>> model.predict([[1]]).tolist()
     ['b']
     """
@@ -295,7 +295,8 @@ class TreeSumRegressor(_Regressor):
     Examples
     --------
     >>> from plentropy.sklearn import TreeSumRegressor
-    >>> model = TreeSumRegressor().fit([[0, 0], [0, 1], [1, 0], [1, 1]] * 99, [0, 1, 2, 3] * 99)
+    >>> model = TreeSumRegressor(max_splits=2)
+    >>> model = model.fit([[0, 0], [0, 1], [1, 0], [1, 1]] * 99, [0, 1, 2, 3] * 99)
     >>> model.predict([[1, 0]]).round(1).tolist()
     [2.0]
     """
