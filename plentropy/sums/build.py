@@ -50,14 +50,13 @@ def build_sum(data: Data, target: str, given: SumOptions) -> NodeTable:
         raise LimitError(f"max_splits is past the limit of {MAX_SUM_SPLITS:,} for a sum of trees.")
     source = Source.of(data, target, options)
     batch = batch_of(source.collect(source.selection(), "A sum of trees"), source.plan)
-    if batch.labels is not None and len(batch.labels) > MAX_SUM_CLASSES:
-        make_problem(source.plan, survey(batch, source.plan))  # It may be no class at all.
+    dataset = in_memory(batch, source.plan, ranks=True)
+    del batch
+    if dataset.problem.target.layers > MAX_SUM_CLASSES:
         raise LimitError(
             f"A sum needs trees for each class, so it takes at most {MAX_SUM_CLASSES} classes. "
             "Fit one tree."
         )
-    dataset = in_memory(batch, source.plan, ranks=True)
-    del batch
     growth = Growth(dataset, given.max_splits)
     with progress() as report:
         growth.grow(report)

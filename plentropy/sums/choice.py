@@ -16,8 +16,10 @@ from plentropy.grow.algorithms.cart import FEW_ROWS, TOKEN_PRICE
 from plentropy.measures.formulas import TINY
 from plentropy.sums.search import Node, Searcher
 
-CUT_DISCOUNT, MOST_DISCOUNT = 0.75, 6.0
-"""Off the price of a cut in a feature that has paid: a sum follows a curve by many cuts in one."""
+FULL_PRICE_SPLITS, DISCOUNT_PER_SPLIT = 4, 0.5
+MOST_DISCOUNT, MOST_DISCOUNT_SHARE = 6.0, 0.75
+"""Bits off the price of a cut in a feature that has paid. The more splits a signal has needed, the
+likelier it is to hold another, so the discount grows with the sum, within these two bounds."""
 SCREENED_VALUES = 500_000
 """A step screens again the most promising leaves that hold this many values, and others at need."""
 SEARCHED_VALUES = 60_000
@@ -38,9 +40,12 @@ class Chooser:
 
     def _full_price(self, price: Floats, feature: Array) -> Floats:
         """Beside a split's own, that of naming the class whose tree it is in."""
-        price = price + math.log2(self.searcher.joint.loss.width)
+        joint = self.searcher.joint
+        price = price + math.log2(joint.loss.width)
         cut = np.maximum(price - math.log2(len(self.features)), 0.0)
-        price = price - self.proven[feature] * np.minimum(cut * CUT_DISCOUNT, MOST_DISCOUNT)
+        earned = max(0, len(joint.scores) - joint.loss.width - FULL_PRICE_SPLITS)
+        discount = min(earned * DISCOUNT_PER_SPLIT, MOST_DISCOUNT)
+        price = price - self.proven[feature] * np.minimum(cut * MOST_DISCOUNT_SHARE, discount)
         return np.minimum(price, TOKEN_PRICE) if self.problem.rows < FEW_ROWS else price
 
     def _promise(self, gain: Floats, saving: Floats, price: Floats) -> Floats:

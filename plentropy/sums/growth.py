@@ -142,8 +142,10 @@ class Growth:
             for rows, size, number in zip(sides, sizes, numbers, strict=True)
         ]
         self.leaves += node.children if node.depth + 1 < self.deepest else []
-        # As in the default tree, a difference is shrunk by its own evidence.
-        joint.ridge[-1] = joint.curvature[-1, -1] * DOUBT / max(expected * bits, 0.1)
+        # As in the default tree, a difference is shrunk by its own evidence. What the other splits
+        # can imitate of this one hides that much of its gain, and takes that much of its curvature.
+        own = joint.own_share_of_last()
+        joint.ridge[-1] = joint.curvature[-1, -1] * own * DOUBT / max(expected * bits / own, 0.1)
         joint.ridge[-1] += 0.0 if searcher.is_squared else LEAST_RIDGE * searcher.dispersion
         self._constrain()
         joint.fit(expected * ROUGHLY + self.cost * TIE)

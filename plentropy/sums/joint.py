@@ -12,8 +12,10 @@ import numpy as np
 from plentropy._core.arrays import Floats, Ints, numbered
 from plentropy.grow.targets import Sample
 from plentropy.grow.targets.base import times
+from plentropy.measures.formulas import TINY
 from plentropy.sums.losses import SoftmaxLoss, SquaredLoss
 
+LEAST_OWN_SHARE = 0.01
 DESIGN_VALUES = 1 << 20
 STALE_GROWTH = 1.3
 """Where that is costly, the curvature is renewed only once the splits have grown by this factor."""
@@ -179,6 +181,13 @@ class Joint:
             # Where a step keeps its promise, the loss is quadratic there and nothing is left.
             if is_quadratic or min(promised, surprise) <= precision:
                 return
+
+    def own_share_of_last(self) -> float:
+        """The share of the newest coefficient's curvature that is left once the others adapt."""
+        shared, own = self.curvature[:-1, -1], self.curvature[-1, -1]
+        others = self.curvature[:-1, :-1] + np.diag(self.ridge[:-1])
+        taken = shared @ np.linalg.solve(others, shared) / (own + TINY)
+        return float(max(1 - taken, LEAST_OWN_SHARE))
 
     def worth_of_coefficients(self) -> Floats:
         """By about how much the objective would rise without each, the others being refitted."""
