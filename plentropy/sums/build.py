@@ -65,11 +65,12 @@ def build_sum(data: Data, target: str, given: SumOptions) -> NodeTable:
 
 def _scores(growth: Growth) -> tuple[list[Node], dict[Node, float], Floats]:
     """The trees' roots, each node's score, and the bases."""
-    values = growth.joint.basis @ growth.joint.coefficients
-    roots, bases = (
-        [root for root in growth.roots if root.children],
-        values[: growth.joint.loss.width],
-    )
+    joint = growth.joint
+    values = joint.basis @ joint.coefficients
+    roots, width = [root for root in growth.roots if root.children], joint.loss.width
+    bases = values[:width]
+    if width > 1:  # Adding one number to every class's score changes nothing, so fix that number.
+        bases = bases - (bases - joint.anchor[:width]).mean()
     scores = {
         node: float(values[node.number])
         for each in growth.made
@@ -149,13 +150,27 @@ def _table(dataset: Dataset, growth: Growth) -> NodeTable:
     order = np.argsort(number, kind="stable")
     ids = pl.Series(order.argsort())
     frame = to_table(links, columns, header).frame
-    return NodeTable(frame.with_columns(node_id=ids, parent_id=ids.gather(frame["parent_id"]))[order])
+    return NodeTable(
+        frame.with_columns(node_id=ids, parent_id=ids.gather(frame["parent_id"]))[order]
+    )
+
+
+def _why_constant(growth: Growth) -> str:
+    if growth.max_splits == 0 or growth.deepest == 0:
+        return f"{'max_depth' if growth.deepest == 0 else 'max_splits'}=0 allows no split"
+    if not growth.cost > 0:
+        return "the target never varies"
+    if not growth.problem.candidates:
+        return "no column can be split"
+    if growth.ended_by_floor:
+        return "no split reaches the floor"
+    return "no split that the options allow does better than chance would"
 
 
 def _notes(growth: Growth, tree: GrowingTree, links: Links) -> list[str]:
     problem, used = growth.problem, np.unique(tree.splits.feature[links.is_split]).tolist()
     if not used:
-        notes = ["The sum is a constant: no split does better than chance would."]
+        notes = [f"The sum is a constant: {_why_constant(growth)}."]
     else:
         tree.places.divided[:] = links.is_split
         notes = list(leaks(problem, *tree.keeping(root=1)))

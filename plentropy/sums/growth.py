@@ -35,6 +35,7 @@ DOUBT = 3.0
 """A split that saves this many bits keeps half of the difference between its sides."""
 LEAST_RIDGE = 0.25
 """Keeps a score finite where a leaf holds one class alone."""
+LEAST_OWN_SHARE = 0.01
 ROUGHLY = 0.05
 """While the sum grows, it is refitted to within this share of the last split's gain."""
 
@@ -90,7 +91,7 @@ class Growth:
         return max(self.importance * min(explained, self.cost - explained), self.cost * TIE)
 
     def gains(self) -> dict[int, float]:
-        """By node number, what each split gained when it was made, in a tree's unit."""
+        """By node number, each split's part of what the sum explains, in a tree's unit."""
         return {each.node.number: max(each.gain, 0.0) / self.unit for each in self.made}
 
     def grow(self, report: Report) -> None:
@@ -100,6 +101,8 @@ class Growth:
         for _ in range(TURNS):
             self._advance(min(MAX_SUM_SPLITS, most * OVERSHOOT + PATIENCE), report)
             self._eliminate(most)
+            if not self.made:
+                break
         profit = sum(each.gain * each.bits - each.price for each in self.made)
         if self.problem.rows >= FEW_ROWS and profit < MARGIN:
             self._eliminate(0)
@@ -144,9 +147,11 @@ class Growth:
         self.leaves += node.children if node.depth + 1 < self.deepest else []
         # As in the default tree, a difference is shrunk by its own evidence. What the other splits
         # can imitate of this one hides that much of its gain, and takes that much of its curvature.
-        own = joint.own_share_of_last()
+        own = max(joint.own_share_of_last(shrunk=True), LEAST_OWN_SHARE)
         joint.ridge[-1] = joint.curvature[-1, -1] * own * DOUBT / max(expected * bits / own, 0.1)
         joint.ridge[-1] += 0.0 if searcher.is_squared else LEAST_RIDGE * searcher.dispersion
+        if joint.own_share_of_last(shrunk=False) < 1e-6:
+            made.bits = 0.0  # It repeats other splits, and gains only by undoing their shrinking.
         self._constrain()
         joint.fit(expected * ROUGHLY + self.cost * TIE)
         made.gain = before - joint.deviance
@@ -180,25 +185,27 @@ class Growth:
         """Undo the weakest splits whose children are leaves, down to `most` or fewer."""
         joint, bases = self.joint, self.joint.loss.width
         joint.fit(self.cost * TIE, afresh=True)
-        while twigs := [
-            (at, each)
-            for at, each in enumerate(self.made)
-            if not any(child.children for child in each.node.children)
-        ]:
-            worths, floor = joint.worth_of_coefficients()[bases:].tolist(), self.floor
-            worths = [worths[at] for at, _ in twigs]
-            margins = [
-                min(worth * each.bits / (each.price + TINY), worth / floor)
-                for worth, (_, each) in zip(worths, twigs, strict=True)
-            ]
-            is_forced = min(margins) > 1
-            if is_forced and len(self.made) <= most:
-                return
-            weakest = int(np.array(worths if is_forced else margins, np.float32).argmin())
-            (at, made), worth = twigs[weakest], worths[weakest]
+        worths = joint.worth_of_coefficients()[bases:]
+        while self.made:
+            floor = self.floor
+            is_twig = [not any(own.children for own in each.node.children) for each in self.made]
+            paid = worths * [each.bits / (each.price + TINY) for each in self.made]
+            margins = np.where(is_twig, np.minimum(paid, worths / floor), np.inf)
+            if margins.min() > 1:
+                if len(self.made) <= most:
+                    return
+                margins = np.where(is_twig, worths / self.cost, np.inf)
+            # Fewer digits, so that the order in which rows were added up cannot decide a tie.
+            at = int(margins.astype(np.float32).argmin())
+            made, worth, deviance = self.made[at], float(worths[at]), joint.deviance
             self.ended_by_floor |= worth < floor and made.pays(worth)
             self._undo(at)
             joint.fit(max(worth * ROUGHLY, self.cost * TIE))
+            # What is still explained of its gain goes to the splits that have taken over its work.
+            before, worths = np.delete(worths, at), joint.worth_of_coefficients()[bases:]
+            rises, left = np.maximum(worths - before, TINY), made.gain - joint.deviance + deviance
+            for each, share in zip(self.made, (rises / rises.sum()).tolist(), strict=True):
+                each.gain += share * left
 
     def _undo(self, at: int) -> None:
         joint, node = self.joint, self.made.pop(at).node

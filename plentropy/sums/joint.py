@@ -15,7 +15,6 @@ from plentropy.grow.targets.base import times
 from plentropy.measures.formulas import TINY
 from plentropy.sums.losses import SoftmaxLoss, SquaredLoss
 
-LEAST_OWN_SHARE = 0.01
 DESIGN_VALUES = 1 << 20
 STALE_GROWTH = 1.3
 """Where that is costly, the curvature is renewed only once the splits have grown by this factor."""
@@ -182,12 +181,15 @@ class Joint:
             if is_quadratic or min(promised, surprise) <= precision:
                 return
 
-    def own_share_of_last(self) -> float:
+    def own_share_of_last(self, *, shrunk: bool) -> float:
         """The share of the newest coefficient's curvature that is left once the others adapt."""
-        shared, own = self.curvature[:-1, -1], self.curvature[-1, -1]
-        others = self.curvature[:-1, :-1] + np.diag(self.ridge[:-1])
-        taken = shared @ np.linalg.solve(others, shared) / (own + TINY)
-        return float(max(1 - taken, LEAST_OWN_SHARE))
+        shared, own, others = (
+            self.curvature[:-1, -1],
+            self.curvature[-1, -1],
+            self.curvature[:-1, :-1],
+        )
+        ridge = self.ridge[:-1] if shrunk else others.diagonal() * 1e-10 + TINY
+        return float(1 - shared @ np.linalg.solve(others + np.diag(ridge), shared) / (own + TINY))
 
     def worth_of_coefficients(self) -> Floats:
         """By about how much the objective would rise without each, the others being refitted."""

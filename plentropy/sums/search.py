@@ -101,7 +101,8 @@ class Searcher:
             squares = squares * rows.weight / times(rows.rows, 1.0)
         mass = count if rows.weight is None else rows.weight.sum()
         freedom = max(1, count - len(self.joint.scores))
-        return float(max(squares.sum() / mass * count / freedom, LEAST_VARIANCE))
+        mean = self.joint.sums.sum() / count
+        return float(max(squares.sum() / mass * count / freedom, mean * LEAST_VARIANCE))
 
     def screened(
         self, nodes: Sequence[Node]
