@@ -24,7 +24,7 @@ def tree_id(table: NodeTable) -> str:
         header.target,
         dtype_to_text(header.target_dtype),
         *(nodes[name].to_list() for name in exact),
-        [None if cut is None else (cut + 0.0).hex() for cut in nodes["threshold"]],
+        [None if cut is None else (cut + 0.0).hex() for cut in nodes["threshold"].to_list()],
         [each and sorted(each) for each in nodes["categories"].to_list()],
         _steps(nodes["missing_share"], SHARE_STEP),
     ]

@@ -16,13 +16,15 @@ from plentropy.nodes.schema import Header, NodeTable
 
 def parent_positions(nodes: pl.DataFrame) -> pl.Series:
     """The row of each node's parent, null where it has none. Edits leave gaps in node ids."""
-    positions = pl.int_range(nodes.height, dtype=pl.UInt32, eager=True)
-    return nodes["parent_id"].replace_strict(nodes["node_id"], positions, default=None)
+    return pl.Series("parent_id", parent_array(nodes)).cast(pl.UInt32, strict=False)
 
 
 def parent_array(nodes: pl.DataFrame) -> Ints:
     """`parent_positions` with -1 for a root."""
-    return parent_positions(nodes).cast(pl.Int64).fill_null(-1).to_numpy()
+    ids, parents = nodes["node_id"].to_numpy(), nodes["parent_id"]
+    wanted, order = parents.fill_null(0).to_numpy(), ids.argsort(kind="stable")
+    found = order.take(ids.searchsorted(wanted, sorter=order), mode="clip")
+    return np.where(parents.is_not_null().to_numpy() & (ids[found] == wanted), found, -1)
 
 
 def roots_of(parents: Ints) -> Ints:

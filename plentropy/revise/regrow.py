@@ -60,11 +60,8 @@ def regrow(
     with encode(_node_source(table, data, position, limits)) as dataset:
         problem = dataset.problem
         if isinstance(algorithm := problem.algorithm, PayingCart):
-            risks = (
-                risks_of(table, "impurity")
-                * problem.weight_scale
-                / problem.target.cost_unit(problem.target_scale)
-            )
+            unit = problem.weight_scale / problem.target.cost_unit(problem.target_scale)
+            risks = risks_of(table, "impurity") * unit
             root = int(roots[position])
             algorithm.whole = Whole(
                 table.frame["rows"][root], risks[root], links.saved(risks)[group].sum()
@@ -73,9 +70,8 @@ def regrow(
 
     grafted, is_new = _grafted(table, links, old, subtree)
     renewed, before = refit(grafted, data, weight=None, count=None), grafted.frame
-    if not np.allclose(
-        *(each["weight"].filter(~is_new) for each in (renewed.frame, before)), atol=0
-    ):
+    now, then = (each["weight"].filter(~is_new) for each in (renewed.frame, before))
+    if not np.allclose(now, then, atol=0):
         # Children must add up to their parents.
         nodes, header = renewed.frame, renewed.header
         notes = ["These are not the training rows, so every node's answer was renewed from them."]
@@ -121,9 +117,8 @@ def _node_source(table: NodeTable, data: Data, position: int, changes: dict[str,
     count = None
     for passes, share in path_shares(table, position, whole.plan.schema):
         frame = frame.filter(passes)
-        count = (
-            count if share is None else share * (options.amounts.rows() if count is None else count)
-        )
+        if share is not None:
+            count = share * (options.amounts.rows() if count is None else count)
     if count is not None:
         name = "count" + "_" * max(map(len, whole.plan.schema))
         frame, options = frame.with_columns(count.alias(name)), replace(options, count=name)

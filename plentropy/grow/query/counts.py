@@ -32,11 +32,9 @@ def value_columns(plan: Plan, position: int) -> dict[str, pl.Expr]:
     name = plan.columns[position]
     values, dtype = column(name), plan.schema[name]
     if not plan.has_labels(position):
-        return (
-            {"real": nan_as_null(values.cast(pl.Float64), dtype) + 0.0}
-            if dtype.is_float()
-            else {"whole": values.to_physical().cast(pl.Int128)}
-        )
+        if dtype.is_float():
+            return {"real": nan_as_null(values.cast(pl.Float64), dtype) + 0.0}
+        return {"whole": values.to_physical().cast(pl.Int128)}
     text = plan.texts(position)
     if plan.is_ordered(position):
         return {
@@ -62,21 +60,15 @@ class NodeRows:
     target_scale: float = 1.0
 
     def narrowed(self, test: pl.Expr, share: pl.Expr | None = None) -> NodeRows:
-        return replace(
-            self,
-            tests=(*self.tests, test),
-            shares=self.shares if share is None else (*self.shares, share),
-        )
+        shares = self.shares if share is None else (*self.shares, share)
+        return replace(self, tests=(*self.tests, test), shares=shares)
 
     def frame(self, *others: pl.Expr) -> pl.LazyFrame:
         """The usable rows: `others`, their class as "label", and the columns of `sample`."""
         y, *amounts = self.plan.outcome()
         given = {each.meta.output_name(): each for each in amounts}
-        usable = [
-            ~is_missing(
-                y, pl.Float64() if self.plan.numeric else self.plan.schema[self.plan.target]
-            )
-        ]
+        dtype = pl.Float64() if self.plan.numeric else self.plan.schema[self.plan.target]
+        usable = [~is_missing(y, dtype)]
         usable += [
             each + failing(is_unsound(each), f"negative or infinite {role}") != 0
             for role, each in given.items()
@@ -93,19 +85,15 @@ class NodeRows:
             exposure = given.get("exposure", pl.lit(1.0))
             y = (y + failing(y.is_infinite(), "infinite target")) / exposure / self.target_scale
             outcome |= {"label": pl.lit(0, pl.UInt8), "y": y, "exposure": exposure}
-        elif isinstance(self.plan.schema[self.plan.target], pl.Enum | pl.Categorical):
+        elif isinstance(dtype, pl.Enum | pl.Categorical):
             outcome["label"] = y.cast(pl.String)
         return self.source.filter(*usable, *self.tests).select(*others, **outcome)
 
     @property
     def sample(self) -> Sample:
         options = self.plan.options
-        return Sample(
-            pl.col("y"),
-            _rows,
-            None if options.weight is None else _weight,
-            options.exposure and pl.col("exposure"),
-        )
+        weight = None if options.weight is None else _weight
+        return Sample(pl.col("y"), _rows, weight, options.exposure and pl.col("exposure"))
 
     def by_value(
         self, positions: list[int], centre: pl.LazyFrame | None = None, **sums: pl.Expr
@@ -115,11 +103,7 @@ class NodeRows:
         for position in positions:
             values = value_columns(self.plan, position)
             rows = self.frame(*(each.alias(name) for name, each in values.items()))
-            grouped = (
-                (rows if centre is None else rows.join(centre, how="cross"))
-                .group_by(*values, "label")
-                .agg(**sums)
-            )
+            grouped = _with_centre(rows, centre).group_by(*values, "label").agg(**sums)
             held = [
                 pl.col(name) if name in values else pl.lit(None, dtype).alias(name)
                 for name, dtype in VALUES.items()
@@ -200,12 +184,8 @@ def _classes(rows: NodeRows) -> pl.LazyFrame:
     classes = (
         rows.frame().group_by("label").agg(_weight.sum(), squares=(_weight * _weight / _rows).sum())
     )
-    order = (
-        None
-        if plan.numeric
-        else plan.kinds.ordered.get(plan.target)
-        or (dtype.categories if isinstance(dtype, pl.Enum) else None)
-    )
+    declared = dtype.categories if isinstance(dtype, pl.Enum) else None
+    order = None if plan.numeric else plan.kinds.ordered.get(plan.target) or declared
     if order is None:
         classes = classes.sort("label")
     elif isinstance(dtype, pl.Enum):
@@ -256,10 +236,7 @@ def node_sums(
     rows: NodeRows, training: Training, target: Target, centre: pl.LazyFrame | None
 ) -> tuple[pl.LazyFrame, pl.LazyFrame]:
     """The node's amount in each class, and one row of its `Facts`."""
-    frame, sample = (
-        rows.frame() if centre is None else rows.frame().join(centre, how="cross"),
-        rows.sample,
-    )
+    frame, sample = _with_centre(rows.frame(), centre), rows.sample
     moments = {
         f"moment {at}": each.sum()
         for at, each in enumerate(target.moments(sample, pl.col("centre")))
@@ -279,8 +256,7 @@ def node_sums(
     cost, worth = target.cost_and_worth(
         node.__getitem__, lambda criterion: criterion.term(pl.col("amount")).sum(), scaled
     )
-    facts = by_class if centre is None else by_class.join(centre, how="cross")
-    return by_class, facts.select(
+    return by_class, _with_centre(by_class, centre).select(
         **node,
         cost=cost,
         worth=worth,
@@ -292,11 +268,12 @@ def node_sums(
 
 def centre_of(rows: NodeRows) -> pl.LazyFrame | None:
     weight = _weight * pl.col("exposure")
-    return (
-        rows.frame().select(centre=(weight * pl.col("y")).sum() / weight.sum()).cache()
-        if rows.plan.numeric
-        else None
-    )
+    mean = (weight * pl.col("y")).sum() / weight.sum()
+    return rows.frame().select(centre=mean).cache() if rows.plan.numeric else None
+
+
+def _with_centre(frame: pl.LazyFrame, centre: pl.LazyFrame | None) -> pl.LazyFrame:
+    return frame if centre is None else frame.join(centre, how="cross")
 
 
 def sums_of(sample: Sample, target: Target) -> dict[str, pl.Expr]:

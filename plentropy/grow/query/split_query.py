@@ -76,11 +76,8 @@ def _with_winner(
     """Of rows in order, mark as `chosen` the first of each group that ties with its best."""
     position = pl.int_range(pl.len())
     if not scans:
-        return table.with_columns(
-            chosen=(
-                (position == (value >= value.max() - tolerance).arg_max()) & (value > -math.inf)
-            ).over(by)
-        )
+        first = (value >= value.max() - tolerance).arg_max()
+        return table.with_columns(chosen=((position == first) & (value > -math.inf)).over(by))
     # C4.5 starts from 0, and switches only when beaten. Each round doubles how far `switch` leads.
     record, switch = value.clip(0.0).cum_max(), pl.col("switch")
     beaten_at = record.search_sorted(record + tolerance, "right").cast(pl.Int64)
@@ -89,11 +86,8 @@ def _with_winner(
     )
     for _ in range(24):
         table = table.with_columns(switch.gather(switch).over(by))
-    return table.with_columns(
-        chosen=((position == switch.get((value > tolerance).arg_max())) & (value > tolerance)).over(
-            by
-        )
-    )
+    last = switch.get((value > tolerance).arg_max())
+    return table.with_columns(chosen=((position == last) & (value > tolerance)).over(by))
 
 
 def _best(
@@ -115,13 +109,9 @@ def _best(
         if (test := target.admits(side["last"], pl.col("whole_amount"))) is not None
     ]
     if constrained is not None:
-        rise = (right["last"] / right["weight"] - left["last"] / left["weight"]) * pl.col(
-            "direction"
-        )
-        allowed.append(
-            ~constrained
-            | (rise > target.scale(pl.col("cost"), pl.col("weight"), pl.col("centre")) * TIE)
-        )
+        rise = right["last"] / right["weight"] - left["last"] / left["weight"]
+        least = target.scale(pl.col("cost"), pl.col("weight"), pl.col("centre")) * TIE
+        allowed.append(~constrained | (rise * pl.col("direction") > least))
     gain = criterion.cost(left["weight"] + right["weight"], pl.col("terms"))
     for side in left, right:
         gain -= criterion.cost(side["weight"], side["terms"])
@@ -189,11 +179,8 @@ def _subset_offers(
     algorithm: Algorithm,
 ) -> pl.LazyFrame:
     categories = candidates.sorted_categories(cells, classes, node, algorithm).cache()
-    best = _best(
-        pl.concat(candidates.subsets(cells, categories, algorithm), how="diagonal"),
-        facts,
-        algorithm,
-    )
+    subsets = pl.concat(candidates.subsets(cells, categories, algorithm), how="diagonal")
+    best = _best(subsets, facts, algorithm)
     kept = "feature", "gain", "missing", "branch_terms"
     place, cut, code, text, left = (
         pl.col(name) for name in ("place", "cut", "code", "text", "left")

@@ -45,39 +45,24 @@ class QueriedRows(Rows):
             for batch in batches:
                 found = merge(found, survey(batch_of(batch.collect(), plan), plan), plan=plan)
         self.source, self.problem = source, make_problem(plan, found)
-        root = NodeRows(
-            source.frame,
-            plan,
-            (),
-            (),
-            self.problem.weight_scale if plan.options.weight else 1.0,
-            self.problem.target_scale,
-        )
+        weight_scale = self.problem.weight_scale if plan.options.weight else 1.0
+        root = NodeRows(source.frame, plan, (), (), weight_scale, self.problem.target_scale)
         self.nodes = {0: root}
         """The rows at each address."""
         self.tests: dict[int, tuple[NodeRows, pl.Expr]] = {}
         """Of each divided node, its rows and the branch that each takes."""
         if plan.features:
             lazy = Training.of(root)
-            classes, features, values = pl.collect_all(
-                [
-                    lazy.classes,
-                    lazy.features.sort("feature"),
-                    lazy.values if self.problem.algorithm.scans else lazy.values.clear(),
-                ]
-            )
-            self.training = Training(classes.lazy(), features.lazy(), values.lazy())
-        every = [is_missing(column(name), plan.schema[name]) for name in plan.columns] + (
-            [plan.imposed.fails.is_null()]
-            if plan.imposed and plan.imposed.fails is not None
-            else []
-        )
-        lacking = root.frame(*(each.alias(str(at)) for at, each in enumerate(every))).select(
-            (pl.col(str(at)) * pl.col("rows")).sum() for at in range(len(every))
-        )
+            values = lazy.values if self.problem.algorithm.scans else lazy.values.clear()
+            found_once = pl.collect_all([lazy.classes, lazy.features.sort("feature"), values])
+            self.training = Training(*(each.lazy() for each in found_once))
+            self.problem.distinct[: len(plan.features)] = found_once[1]["distinct"].to_numpy()
+        lacks = [is_missing(column(name), plan.schema[name]) for name in plan.columns]
+        if plan.imposed and plan.imposed.fails is not None:
+            lacks.append(plan.imposed.fails.is_null())
+        flags = root.frame(*(each.alias(str(at)) for at, each in enumerate(lacks)))
+        lacking = flags.select((pl.col(str(at)) * pl.col("rows")).sum() for at in range(len(lacks)))
         self.problem.missing += lacking.collect().to_numpy().ravel()
-        if plan.features:
-            self.problem.distinct[: len(plan.features)] = features["distinct"].to_numpy()
 
     def cells(self, addresses: Ints, stats: NodeStats) -> Iterator[tuple[Ints, Array]]:
         for slot, address in enumerate(addresses.tolist()):
@@ -95,16 +80,12 @@ class QueriedRows(Rows):
         for at, address in enumerate(addresses.tolist()):
             rows = self.nodes[address]
             measures = measure(rows.sample, 0.0 if centres is None else float(centres[at]))
-            queries.append(
-                rows.frame()
-                .group_by("label")
-                .agg(each.sum().alias(str(n)) for n, each in enumerate(measures))
-            )
+            named = (each.sum().alias(str(n)) for n, each in enumerate(measures))
+            queries.append(rows.frame().group_by("label").agg(named))
         sums = np.zeros((len(measures), self.problem.target.layers, len(addresses)))
         for at, table in enumerate(pl.collect_all(queries)):
-            sums[:, [0] if classes is None else positions_among(classes, table["label"]), at] = (
-                table.drop("label").to_numpy().T
-            )
+            layers = [0] if classes is None else positions_among(classes, table["label"])
+            sums[:, layers, at] = table.drop("label").to_numpy().T
         return sums
 
     def search(self, tree: GrowingTree, nodes: Ints, only: int | None = None) -> Offers:
@@ -128,18 +109,11 @@ class QueriedRows(Rows):
             missing_left=row["missing_left"] is not False,
         )
         if row["parts_missing"] is False:
-            kind = (
-                "whole"
-                if problem.plan.has_labels(position)
-                else kind_of(problem.plan.tested_dtype(position))
-            )
-            offer.bin[0], offer.lower, offer.upper = (
-                1,
-                *(
-                    keys_for(problem, position, best[f"{side} {kind}"])
-                    for side in ("lower", "upper")
-                ),
-            )
+            is_graded = problem.plan.has_labels(position)
+            kind = "whole" if is_graded else kind_of(problem.plan.tested_dtype(position))
+            offer.bin[0] = 1
+            offer.lower = keys_for(problem, position, best[f"lower {kind}"])
+            offer.upper = keys_for(problem, position, best[f"upper {kind}"])
         if row["others"] is not None:
             codes = {text: code for code, text in enumerate(self._texts(position), 1)}
             members = [
@@ -160,16 +134,11 @@ class QueriedRows(Rows):
         if plan.imposed and plan.imposed.fails is not None and position == len(plan.columns):
             return (plan.imposed.fails.cast(pl.Int64) + 1).fill_null(0)
         if not self.problem.ordered[position]:
-            code = (
-                plan.texts(position)
-                .cast(pl.Enum(self._texts(position)), strict=False)
-                .to_physical()
-                .cast(pl.Int64)
-                + 1
-            ).fill_null(0)
-            return (
-                code if multiway else (code * 2 + 1).is_in(split.members[0].tolist()).cast(pl.Int64)
-            )
+            known = plan.texts(position).cast(pl.Enum(self._texts(position)), strict=False)
+            code = (known.to_physical().cast(pl.Int64) + 1).fill_null(0)
+            if multiway:
+                return code
+            return (code * 2 + 1).is_in(split.members[0].tolist()).cast(pl.Int64)
         [values] = value_columns(plan, position).values()
         above = (
             values > pl.lit(values_of(self.problem, position, split.lower)).first()
@@ -183,18 +152,11 @@ class QueriedRows(Rows):
     def route(self, tree: GrowingTree, nodes: Ints, kept: Ints, *, multiway: bool) -> Ints:
         children = []
         for node, address in zip(nodes.tolist(), tree.addresses(nodes).tolist(), strict=True):
-            rows, branch = (
-                self.nodes.pop(address),
-                self._branch(tree.splits[np.array([node])], multiway=multiway),
-            )
+            rows = self.nodes.pop(address)
+            branch = self._branch(tree.splits[np.array([node])], multiway=multiway)
             self.tests[node] = rows, branch
-            for code in (
-                rows.frame(branch.alias("branch"))
-                .select(pl.col("branch").unique())
-                .collect()["branch"]
-                if multiway
-                else (0, 1)
-            ):
+            taken = rows.frame(branch.alias("branch")).select(pl.col("branch").unique())
+            for code in taken.collect()["branch"] if multiway else (0, 1):
                 children.append(int(address_of(node, code)))
                 self.nodes[children[-1]] = rows.narrowed(branch == code)
         return np.sort(children)
