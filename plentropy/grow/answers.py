@@ -41,7 +41,7 @@ class Described:
     def answers(self, header: Header) -> Floats:
         """A node that no row reached answers as its parent."""
         links, stats = self.links, self.stats
-        answers, pull = self.target.answers(stats), np.ones(len(links))
+        answers, pull = self.target.answers(stats).copy(), np.ones(len(links))
         depth = len(header.options.get("over") or ())
         if is_shrunk(header) and len(links) > 1:
             children = 1 + np.argsort(links.parent[1:], kind="stable")

@@ -70,6 +70,10 @@ def test_claims_per_holder_fall_with_age():
     by_age = table.with_columns(tree.predict()).group_by("Age")
     rates = dict(by_age.agg(pl.col("prediction").dot("Holders") / pl.sum("Holders")).rows())
     assert "Age" in tree.features and rates["<25"] > rates[">35"] * 1.25
+    by_leaf = table.group_by(tree.node_id()).agg(rate=pl.sum("Claims") / pl.sum("Holders"))
+    leaves = by_leaf.join(tree.nodes, on="node_id")
+    assert leaves["mean"].to_list() == pytest.approx(leaves["rate"].to_list())
+    assert leaves["prediction"].to_list() != pytest.approx(leaves["rate"].to_list())
     alone = pe.fit(table, "Claims", features="Age", prune="none", **options)
     answers = pl.DataFrame({"Age": ages}).select(alone.predict()).to_series().to_list()
     assert answers == pytest.approx([229 / 1_138, 404 / 2_336, 453 / 3_007, 2_065 / 16_878])
