@@ -11,19 +11,22 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from plentropy._core.arrays import Flags, Floats, Ints
+from plentropy.measures.formulas import TIE
 from plentropy.nodes.conditions import Condition
 from plentropy.nodes.links import Links, breadth_first
-from plentropy.nodes.model import answer_columns
+from plentropy.nodes.model import answer_columns, header_columns
 from plentropy.nodes.schema import AT_MOST, KNOWN, MISSING, NodeTable
 from plentropy.nodes.shape import as_matrix, conditions_of
 
 MOST_EXACT = 2_000
 """Past this many nodes below a monotone split, each such split just parts the range of answers."""
+_MOVED = "monotone= moved the answers of some leaves"
 
 
 def keep_monotone(table: NodeTable) -> NodeTable:
@@ -64,12 +67,16 @@ def keep_monotone(table: NodeTable) -> NodeTable:
         return table
     answers = values[:, None] if header.classes is None else np.column_stack([1 - values, values])
     moved = pl.Series(values != before)
-    return NodeTable(
-        nodes.with_columns(
-            pl.when(moved).then(pl.Series(new)).otherwise(name).alias(name)
-            for name, new in answer_columns(answers, header).items()
-        )
+    renewed = (
+        pl.when(moved).then(pl.Series(new)).otherwise(name).alias(name)
+        for name, new in answer_columns(answers, header).items()
     )
+    most = np.abs(values - before)[~links.is_split & (weight > 0)].max(initial=0.0)
+    notes = header.summary.get("notes") or []
+    if most > TIE * np.abs(before).max() and not any(_MOVED in str(note) for note in notes):
+        note = f"{_MOVED}, by up to {most:.3g}, to keep them in order."
+        header = replace(header, summary=header.summary | {"notes": [*notes, note]})
+    return NodeTable(nodes.with_columns(*renewed, *header_columns(header, len(links))))
 
 
 def _constraints(

@@ -56,6 +56,7 @@ def test_leaves_move_as_little_as_they_must(seed):
     weight = np.where(nodes["is_leaf"], nodes["weight"], 1e-7)
     best = projected(nodes["mean"].to_numpy(), weight, sorted(pairs))
     assert np.abs(best - nodes["mean"].to_numpy()).max() > 0.1
+    assert tree.refit(table).summary().count("monotone= moved") == 1
     leaves = nodes["is_leaf"].to_numpy()
     assert nodes["prediction"].to_numpy()[leaves] == pytest.approx(best[leaves], abs=1e-4)
 
@@ -66,6 +67,7 @@ def test_rates_that_already_obey_are_kept():
     tree = pe.fit(table, "y", count="n", monotone={"dti": 1})
     answers = table.filter("y").select(tree.predict_proba(True)).to_series().to_list()
     assert answers == pytest.approx([0.02, 0.5, 0.3, 0.6], abs=0.02)
+    assert "moved" not in tree.summary()
 
 
 def least_step(tree, table, label):
