@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from plentropy._core.arrays import Array, Flags, Floats, Ints, bounds_of, ranges, stable_order
 from plentropy._core.columns import dtype_to_text
-from plentropy.errors import DataError, listing
+from plentropy._core.exchange import to_arrow
 from plentropy.grow.dataset.bins import floats_of
 from plentropy.grow.dataset.problem import Problem
 from plentropy.grow.splits import Splits
@@ -99,11 +99,9 @@ def _listed_codes(
 ) -> tuple[Ints, Ints]:
     """The codes that each child's test lists, as pairs."""
     is_subset = nominal & np.array([each is not None for each in splits.members.tolist()], bool)
-    single, subsets, cuts = (
-        np.flatnonzero(nominal & ~is_subset),
-        np.flatnonzero(is_subset),
-        np.flatnonzero(graded),
-    )
+    single = np.flatnonzero(nominal & ~is_subset)
+    subsets = np.flatnonzero(is_subset)
+    cuts = np.flatnonzero(graded)
     members = np.concatenate([np.zeros(0, np.intp), *splits.members[subsets]])
     owner = subsets.repeat([len(each) for each in splits.members[subsets]])
     own = (members & 1) == right[owner]
@@ -129,11 +127,6 @@ def _imposed_codes(problem: Problem, is_imposed: Flags, right: Flags) -> tuple[I
     imposed = problem.plan.imposed
     assert imposed is not None and imposed.categories is not None
     texts = problem.dictionaries[imposed.position].cast(pa.large_string()).to_pylist()
-    if strays := set(imposed.categories) - set(texts):
-        raise DataError(
-            f"The forced split names {listing(sorted(strays))}, which "
-            f"{problem.plan.features[imposed.position]!r} does not hold. It has {listing(texts)}."
-        )
     children = np.flatnonzero(is_imposed)
     child, code = np.nonzero(np.isin(texts, imposed.categories) != right[children, None])
     return children[child], code + 1
@@ -145,10 +138,9 @@ def _category_lists(
     used = np.unique(feature[listed > 0])
     labels = [problem.dictionaries[at].cast(pa.large_string()) for at in used.tolist()]
     place = bounds_of([len(each) for each in labels])[used.searchsorted(feature)[child]] + code - 1
-    texts = pa.concat_arrays(labels).take(place[stable_order(child)])
-    return pl.Series(
-        pa.LargeListArray.from_arrays(bounds_of(listed), texts, mask=pa.array(listed == 0))
-    )
+    texts = pa.concat_arrays(labels).take(to_arrow(place[stable_order(child)]))
+    offsets, is_null = to_arrow(bounds_of(listed)), to_arrow(listed == 0)
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, texts, mask=is_null))
 
 
 def _thresholds(

@@ -128,10 +128,8 @@ def _is_among_best(tree: GrowingTree, nodes: Ints, gain: np.ndarray, count: int)
     """Whether each gain would be among the `count` best splits found in its node's subtree."""
     found = np.flatnonzero((tree.splits.feature >= 0) & ~tree.places.fixed)
     found = found[np.lexsort((-tree.splits.gain[found], tree.places.subtree[found]))]
-    bounds, bar = (
-        run_bounds(tree.places.subtree[found]),
-        np.full(tree.places.subtree.max() + 1, -np.inf),
-    )
+    bounds = run_bounds(tree.places.subtree[found])
+    bar = np.full(tree.places.subtree.max() + 1, -np.inf)
     last = found[bounds[:-1][run_lengths(bounds) >= count] + count - 1]
     bar[tree.places.subtree[last]] = tree.splits.gain[last] * (1 - 1e-6)
     return gain >= bar[tree.places.subtree[nodes]]

@@ -33,7 +33,7 @@ def values_of(problem: Problem, position: int, keys: Ints) -> pl.Series:
     if problem.plan.has_labels(position):
         return pl.Series(keys, dtype=pl.Int128)
     if position in problem.dictionaries:
-        return pl.Series(problem.dictionaries[position].take(np.maximum(0, keys - 1))).to_physical()
+        return pl.Series(problem.dictionaries[position]).to_physical()[np.maximum(0, keys - 1)]
     if dtype.is_float():
         return pl.Series(floats_of(keys))
     return pl.Series((keys ^ -(2**63)).view(np.uint64) if dtype == pl.UInt64 else keys).cast(

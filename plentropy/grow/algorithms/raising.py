@@ -110,11 +110,9 @@ class _Pruner:
             yield (node, entry, share), ~goes
             if not goes.all():
                 at = goes.nonzero()[0]
-                node, entry, share = (
-                    node.take(at),
-                    entry.take(at),
-                    share[: len(at)] if self.whole else share.take(at),
-                )
+                node = node.take(at)
+                entry = entry.take(at)
+                share = share[: len(at)] if self.whole else share.take(at)
             node, entry, share = self._step(node, entry, share)
 
     def _step(self, node: Ints, entry: Ints, share: Floats) -> Flow:
@@ -156,11 +154,9 @@ class _Pruner:
 
     def _amounts(self, flow: Flow) -> tuple[Ints, Floats]:
         """The nodes that a flow reaches, and its weight in each class there."""
-        target, (nodes, slot), sample = (
-            self.problem.target,
-            numbered(flow[0], len(self.tree)),
-            self._sample(*flow[1:]),
-        )
+        target = self.problem.target
+        (nodes, slot) = numbered(flow[0], len(self.tree))
+        sample = self._sample(*flow[1:])
         return nodes, target.totals(
             sum_by(slot, len(nodes), target, sample, target.measures(sample, 0.0))
         ).amounts
@@ -204,11 +200,9 @@ class _Pruner:
             self.shares[self.filled : end] = held.shares
             lacks = self.part.bins_at(np.maximum(0, tree.splits.feature[nodes]), held) == 0
             tree.splits.missing[nodes] = np.add.reduceat(sample.rows * lacks, held.bounds[:-1])
-        self.start[nodes], self.length[nodes], self.filled = (
-            self.filled + held.bounds[:-1],
-            held.lengths,
-            end,
-        )
+        self.start[nodes] = self.filled + held.bounds[:-1]
+        self.length[nodes] = held.lengths
+        self.filled = end
         return nodes
 
     def decide(self, nodes: Ints) -> Ints:
@@ -242,11 +236,9 @@ class _Pruner:
         self.child[self.links.searchsorted(places.parent[old] * BRANCHES + places.branch[old])] = (
             new
         )
-        places.parent[new], places.branch[new], places.parent[old] = (
-            places.parent[old],
-            places.branch[old],
-            CUT_OFF,
-        )
+        places.parent[new] = places.parent[old]
+        places.branch[new] = places.branch[old]
+        places.parent[old] = CUT_OFF
         self.root = int(new[0]) if old[0] == self.root else self.root
         return np.append(ready, self.settle(new, self.start[old], self.length[old]))
 
@@ -257,10 +249,8 @@ class _Pruner:
             # The heaviest child's own rows would go where they are.
             is_other = children != heaviest.repeat(counts)
             trial, sources = trial.repeat(counts)[is_other], children[is_other]
-        sources, trial = (
-            sources[order := np.argsort(self.start[sources] + self.length[sources])],
-            trial[order],
-        )
+        sources = sources[order := np.argsort(self.start[sources] + self.length[sources])]
+        trial = trial[order]
         sent = self._send(heaviest[trial], self.start[sources], self.length[sources])
         stopped = [[each.compress(stops) for each in flow] for flow, stops in sent if stops.any()]
         node, entry, share = map(np.concatenate, zip(*stopped, strict=True))

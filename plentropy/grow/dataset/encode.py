@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from plentropy._core.arrays import Array, Floats, Ints, run_bounds
+from plentropy._core.exchange import to_numpy
 from plentropy._core.threads import in_threads
 from plentropy.grow.dataset.bins import BinTable, Contents, Quantiles, bin_dtype, keys_of, ranked
 from plentropy.grow.dataset.entries import LONG_RUN, Entries
@@ -95,8 +96,8 @@ class Encoder:
 
         def of(at: int) -> Array:
             own, final = batch.columns[at].dictionary, problem.dictionaries[at]
-            places = pc.index_in(own.cast(final.type), value_set=final).fill_null(-1)  # type: ignore[union-attr]
-            return np.append(places.to_numpy() + 1, 0).astype(self.dtype)
+            places = pc.index_in(own.cast(final.type), value_set=final)  # type: ignore[union-attr]
+            return np.append(to_numpy(places, -1) + 1, 0).astype(self.dtype)
 
         found = in_threads(of, problem.dictionaries, worthwhile=self.sizes.sum() > THREADED_VALUES)
         lookups = dict(zip(problem.dictionaries, found, strict=True))

@@ -93,10 +93,8 @@ def make_plan(schema: pl.Schema, target: str, options: Options, implied: Kinds) 
     options.amounts.require_in(schema)
     Amounts(options.exposure).require_in(schema)
     amounts = [*options.amounts.names, *filter(None, [options.exposure])]
-    named, over = (
-        named_columns("features", options.features, schema),
-        list(group_expressions(options.over, schema)),
-    )
+    named = named_columns("features", options.features, schema)
+    over = list(group_expressions(options.over, schema))
     if target in (*named, *over, *amounts):
         raise OptionError(f"{target!r} is the target, so it cannot serve as anything else.")
     kinds = implied.declaring(schema, options.categorical, options.ordered)

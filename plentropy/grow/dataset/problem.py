@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,10 +16,11 @@ import pyarrow.compute as pc
 from plentropy._core.arrays import Array, Flags, Floats
 from plentropy._core.roles import category_text, position_of_class
 from plentropy._core.suspects import looks_like_identifier
-from plentropy.errors import ColumnError, DataError, OptionError
+from plentropy.errors import ColumnError, DataError, OptionError, listing
 from plentropy.grow import tuning
 from plentropy.grow.algorithms import Algorithm, algorithm_for
 from plentropy.grow.dataset.plan import Plan, ambiguous_task
+from plentropy.grow.dataset.reading import BOOLEANS
 from plentropy.grow.dataset.survey import Survey
 from plentropy.grow.targets import Target, target_for
 from plentropy.nodes.labels import cost_matrix
@@ -155,6 +156,8 @@ def make_problem(plan: Plan, found: Survey) -> Problem:
     )
 
     dictionaries = {at: _in_order(plan, at, each) for at, each in found.dictionaries.items()}
+    if plan.imposed and plan.imposed.categories is not None:
+        _require_among(plan.imposed.categories, dictionaries[plan.imposed.position])
     width = len(found.dictionaries) + len(found.samples)
     distinct = np.zeros(width)
     for at, dictionary in dictionaries.items():
@@ -193,6 +196,15 @@ def make_problem(plan: Plan, found: Survey) -> Problem:
     )
 
 
+def _require_among(forced: Iterable[str], dictionary: pa.Array) -> None:
+    texts = dictionary.cast(pa.large_string()).to_pylist()
+    if strays := set(forced) - set(texts):
+        raise DataError(
+            f"The forced split names {listing(sorted(strays))}, which its column does not hold. "
+            f"It has {listing(texts)}."
+        )
+
+
 def _classes(plan: Plan, labels: pl.Series) -> pl.Series:
     dtype = plan.schema[plan.target]
     if order := plan.kinds.ordered.get(plan.target):
@@ -229,7 +241,7 @@ def class_weights_for(wanted: Any, classes: pl.Series, totals: Floats) -> list[f
 
 def _in_order(plan: Plan, position: int, occurring: pa.Array) -> pa.Array:
     if position >= len(plan.columns):
-        return pa.array([False, True])
+        return BOOLEANS
     name = plan.columns[position]
     dtype = plan.schema[name]
     if plan.has_labels(position) and plan.tested_dtype(position).is_integer():
@@ -243,7 +255,7 @@ def _in_order(plan: Plan, position: int, occurring: pa.Array) -> pa.Array:
         occurring = occurring.take(pc.sort_indices(occurring))
     if name in plan.kinds.ordered and position < len(plan.features):
         plan.kinds.require_in_order(name, occurring.cast(pa.large_string()).to_pylist())
-        return pa.array(plan.kinds.ordered[name], pa.large_string())
+        return pl.Series(plan.kinds.ordered[name], dtype=pl.String).to_arrow()
     return dtype.categories.to_arrow() if isinstance(dtype, pl.Enum) else occurring
 
 

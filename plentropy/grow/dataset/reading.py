@@ -14,11 +14,13 @@ import pyarrow.compute as pc
 from plentropy._core.amounts import Amounts
 from plentropy._core.arrays import Array, Flags, Floats
 from plentropy._core.columns import is_category, is_missing
+from plentropy._core.exchange import to_arrow, to_numpy
 from plentropy._core.threads import in_threads
 from plentropy.errors import DataError
 from plentropy.grow.dataset.plan import Plan
 
 THREADED_VALUES = 200_000
+BOOLEANS = to_arrow(np.array([False, True]))
 
 
 @dataclass
@@ -152,21 +154,20 @@ def _exported(series: pl.Series) -> tuple[pa.ChunkedArray, pa.Array | None]:
     elif isinstance(dtype, pl.Categorical):
         dictionary = dtype.categories.to_series().to_arrow()
     elif dtype == pl.Boolean:
-        series, dictionary = series.cast(pl.UInt8), pa.array([False, True])
+        series, dictionary = series.cast(pl.UInt8), BOOLEANS
     return pa.chunked_array(series if dictionary is None else series.to_physical()), dictionary
 
 
 def _column(chunks: pa.ChunkedArray, dictionary: pa.Array | None) -> ColumnValues:
     if pa.types.is_floating(chunks.type):
-        return ColumnValues(chunks.to_numpy())
+        return ColumnValues(to_numpy(chunks, np.nan))
     if not pa.types.is_integer(chunks.type):
         coded = pc.dictionary_encode(chunks)
         # Each chunk's dictionary is the whole column's.
-        dictionary = coded.chunk(0).dictionary if coded.num_chunks else pa.array([], chunks.type)
+        dictionary = coded.chunk(0).dictionary if coded.num_chunks else pa.nulls(0, chunks.type)
         dictionary = (
             dictionary.cast(pa.large_string()) if chunks.type == pa.string_view() else dictionary
         )
         chunks = pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32())
-    if not chunks.null_count:
-        return ColumnValues(chunks.to_numpy(), None, dictionary)
-    return ColumnValues(chunks.fill_null(0).to_numpy(), chunks.is_valid().to_numpy(), dictionary)
+    known = to_numpy(chunks.is_valid()) if chunks.null_count else None
+    return ColumnValues(to_numpy(chunks), known, dictionary)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plentropy._core.arrays import Array, Floats, distinct
+from plentropy._core.exchange import to_arrow
 from plentropy._core.limits import MAX_CATEGORIES, MAX_CLASSES
 from plentropy._core.threads import in_threads
 from plentropy.errors import LimitError
@@ -111,7 +112,7 @@ def _occurring(column: ColumnValues) -> pa.Array:
     occurs[column.known_values(slice(SAMPLE_ROWS))] = True
     if not occurs.all():
         occurs[column.known_values()] = True
-    return column.dictionary if occurs.all() else column.dictionary.filter(pa.array(occurs))
+    return column.dictionary if occurs.all() else column.dictionary.filter(to_arrow(occurs))
 
 
 def _totals(batch: Batch) -> Floats:
@@ -138,10 +139,8 @@ def merge(first: Survey, second: Survey, plan: Plan) -> Survey:
         both = pl.concat([first.labels, second.labels])
         labels = both.unique().sort()
         places = labels.search_sorted(both).to_numpy()
-    totals, parts = (
-        np.zeros((3, 1 if labels is None else len(labels))),
-        np.hstack([first.totals, second.totals]),
-    )
+    totals = np.zeros((3, 1 if labels is None else len(labels)))
+    parts = np.hstack([first.totals, second.totals])
     np.add.at(totals[:2].T, places, parts[:2].T)
     np.hypot.at(totals[2], places, parts[2])
     found = Survey(

@@ -170,10 +170,8 @@ def _branch_per_category(found: Categories) -> Offers:
     contest, totals, starts, known = found.contest, found.totals, found.bounds[:-1], found.code > 0
     target, whole, gaps = contest.target, contest.totals[found.slot], np.flatnonzero(~known[starts])
     missing = whole.map(np.zeros_like)
-    missing.rows[gaps], missing.weight[gaps] = (
-        totals.rows[starts[gaps]],
-        totals.weight[starts[gaps]],
-    )
+    missing.rows[gaps] = totals.rows[starts[gaps]]
+    missing.weight[gaps] = totals.weight[starts[gaps]]
     if found.pairs is None:
         missing.amounts[:, gaps] = totals.amounts[:, starts[gaps]]
     else:

@@ -111,10 +111,8 @@ def _search_block(
     offers.bin, above = (
         (keys.take(place) & dtype((1 << rank_bits) - 1)).astype(np.intp) for place in (at, at + 1)
     )
-    offers.lower, offers.upper = (
-        dataset.bins.keys(offers.feature, offers.bin),
-        dataset.bins.keys(offers.feature, above),
-    )
+    offers.lower = dataset.bins.keys(offers.feature, offers.bin)
+    offers.upper = dataset.bins.keys(offers.feature, above)
     return offers
 
 
