@@ -36,7 +36,8 @@ def measure_row(name: str, results: dict[object, Result]) -> report.Record:
 
 def prepare(names: list[str]) -> None:
     sides = [side for name in names for side in (ROWS[name].ours, ROWS[name].beside) if side]
-    for file in {file for side in sides for each in side.inputs for file in data.files(each)}:
+    files = {file.name: file for side in sides for each in side.inputs for file in data.files(each)}
+    for file in files.values():
         if file.home is data.tables:
             print(file.path, flush=True)
 
