@@ -23,7 +23,7 @@ import plentropy as pe
 from benchmarks import data
 
 ENOUGH_SECONDS = 0.3
-SLOW_SECONDS = 2.5
+SLOW_SECONDS = 5
 MOST_RUNS = 20
 GIVE_UP_SECONDS = 300
 
@@ -128,7 +128,7 @@ def measure(side: Side) -> Result:
     inputs = [data.value(each) for each in side.inputs]
     times: list[float] = []
     peak = 0
-    while not _enough(times):
+    while not _enough(times, side):
         result = None  # or freeing the last one would be timed
         start = time.perf_counter()
         result = side.work(*inputs)
@@ -138,9 +138,11 @@ def measure(side: Side) -> Result:
     return Result(min(times), peak, side.answer(result))
 
 
-def _enough(times: list[float]) -> bool:
+def _enough(times: list[float], side: Side) -> bool:
     if len(times) < 2:
-        return bool(times) and (times[0] > SLOW_SECONDS or data.scale() < 1)
+        # A cold run on one thread beside a warm one on two would hide serial time.
+        slow = sum(times) > SLOW_SECONDS and not side.threads
+        return bool(times) and (slow or data.scale() < 1)
     return len(times) == MOST_RUNS or sum(times[1:]) > ENOUGH_SECONDS
 
 
