@@ -1,25 +1,26 @@
-"""How good the default tree is: `python -m benchmarks.accuracy`. Nothing here is timed."""
+"""How good the default tree and sums are: `python -m benchmarks.accuracy`. Nothing is timed."""
 
 from __future__ import annotations
 
 import argparse
 import json
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn import datasets, metrics
-from sklearn.compose import make_column_transformer
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import plentropy as pe
-from benchmarks.markdown import heading, line, verdict
+from benchmarks import accuracy_models as models
+from benchmarks import accuracy_tables as tables
+from benchmarks.accuracy_chart import draw
+from benchmarks.accuracy_trials import Trials
+from benchmarks.markdown import heading, line
 
 FOLDS = 10
 REFERENCE_PEERS = {
@@ -28,120 +29,7 @@ REFERENCE_PEERS = {
     "c50": "C5.0",
     "sklearn": "scikit-learn",
 }
-LEAF_SIZES = (1, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
-
-Split = tuple[pl.DataFrame, pl.DataFrame]
-
-
-def folds(frame: pl.DataFrame) -> list[Split]:
-    fold = pl.int_range(pl.len()) % FOLDS
-    return [(frame.filter(fold != k), frame.filter(fold == k)) for k in range(FOLDS)]
-
-
-def reference_sets(scale: float) -> Iterator[str]:
-    """10-fold accuracy on the reference sets of 150 rows or more"""
-    if not os.environ.get("PLENTROPY_REFERENCE"):
-        yield "Skipped: PLENTROPY_REFERENCE is not set."
-        return
-    yield heading("data", "rows", "leaves", "plentropy", *REFERENCE_PEERS.values())
-    table = []
-    for path in sorted(Path(os.environ["PLENTROPY_REFERENCE"]).glob("*/accuracy.json")):
-        frame = pl.read_parquet(path.with_name("data.parquet"))
-        if frame.height < 150:
-            continue
-        target, right, sizes = frame.columns[-1], 0, []
-        for train, test in folds(frame):
-            tree = pe.fit(train, target)
-            right += test.select((tree.predict() == pl.col(target)).sum()).item()
-            sizes.append(leaves(tree))
-        known = json.loads(path.read_text())
-        table.append([right / frame.height, *(known[peer] for peer in REFERENCE_PEERS)])
-        shares = (f"{share:.2%}" for share in table[-1])
-        yield line(path.parent.name, frame.height, f"{fmean(sizes):.1f}", *shares)
-    means = [fmean(column) for column in zip(*table, strict=True)]
-    yield line("mean", "", "", *(f"{mean:.2%}" for mean in means))
-    yield f"\nAt least cross-validated rpart's mean: {verdict(means[0] >= means[1])}"
-
-
-def held_out(scale: float) -> Iterator[str]:
-    """Held-out loss beside the best scikit-learn tree, which is chosen on the held-out rows"""
-    yield heading("data", "loss", "constant", "plentropy", "leaves", "scikit-learn", "at", "met")
-    for name, target, splits in held_out_tables(scale):
-        regression = splits[0][0][target].dtype.is_float()
-        loss = metrics.root_mean_squared_error if regression else metrics.log_loss
-        truth = pl.concat([test[target] for _, test in splits]).to_numpy()
-        constant, ours, sizes = [], [], []
-        for train, test in splits:
-            tree = pe.fit(train, target, task="regression" if regression else None)
-            answer = tree.predict() if regression else tree.predict_proba(True)
-            ours += test.with_columns(answer.alias("answer"))["answer"].to_list()
-            constant += [train[target].mean()] * test.height
-            sizes.append(leaves(tree))
-        grid = sklearn_grid(splits, target, regression)
-        best, setting = min((loss(truth, answers), key) for key, answers in grid.items())
-        yield line(
-            name,
-            "RMSE" if regression else "log loss",
-            f"{loss(truth, constant):.4f}",
-            f"{loss(truth, ours):.4f}",
-            f"{fmean(sizes):.0f}",
-            f"{best:.4f}",
-            setting,
-            verdict(loss(truth, ours) < best),
-        )
-
-
-def held_out_tables(scale: float) -> Iterator[tuple[str, str, list[Split]]]:
-    from pipelines.flights_data import load_flights
-
-    diabetes = datasets.load_diabetes(return_X_y=True)
-    yield "diabetes, 10 folds", "y", folds(_frame(*diabetes))
-    rows = max(1_000, int(40_000 * scale))
-    friedman = _frame(*datasets.make_friedman1(rows, noise=1.0, random_state=0))
-    yield "Friedman 1, halves", "y", [(friedman[: rows // 2], friedman[rows // 2 :])]
-    for target in ("late", "arr_delay"):
-        flights = load_flights(target=target).drop_nulls(target)
-        flights = flights.gather_every(max(1, round(1 / scale)))
-        # The month is no feature, as the last three never occur in training.
-        early, flights = flights["month"] <= 9, flights.drop("month")
-        yield f"flights, {target}", target, [(flights.filter(early), flights.filter(~early))]
-
-
-def sklearn_grid(splits: list[Split], target: str, regression: bool) -> dict[str, list[float]]:
-    """The held-out answers of each leaf size, with categories as codes and as indicators."""
-    features = splits[0][0].drop(target)
-    text = features.select(~pl.selectors.numeric()).columns
-    encoders = {"": OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)}
-    if text:
-        encoders[", one-hot"] = OneHotEncoder(
-            handle_unknown="infrequent_if_exist", max_categories=20, sparse_output=False
-        )
-
-    def answers(size: int, x: Any, y: Any, unseen: Any) -> Any:
-        if regression:
-            model = DecisionTreeRegressor(min_samples_leaf=size, random_state=0)
-            return model.fit(x, y).predict(unseen)
-        model = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=size, random_state=0)
-        return model.fit(x, y).predict_proba(unseen)[:, 1]
-
-    grid: dict[str, list[float]] = {}
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for name, encoder in encoders.items():
-            coder = make_column_transformer((encoder, text), remainder="passthrough")
-            for split in splits:
-                train, test = (
-                    part.select(features.columns).with_columns(
-                        pl.col(text).cast(pl.String).fill_null("")
-                    )
-                    for part in split
-                )
-                arrays = coder.fit_transform(train), split[0][target], coder.transform(test)
-                jobs = {size: pool.submit(answers, size, *arrays) for size in LEAF_SIZES}
-                for size, job in jobs.items():
-                    grid.setdefault(f"min_samples_leaf={size}{name}", []).extend(job.result())
-    return grid
-
-
+SIZES = (4, 8, 16, 32)
 NOISE_TARGETS: dict[str, Callable[[np.random.Generator, int], Any]] = {
     "2 classes": lambda random, rows: random.integers(2, size=rows),
     "5 classes": lambda random, rows: random.integers(5, size=rows),
@@ -150,43 +38,191 @@ NOISE_TARGETS: dict[str, Callable[[np.random.Generator, int], Any]] = {
 }
 
 
-def noise(scale: float) -> Iterator[str]:
-    """Share of seeds that give a single leaf on pure noise (8 float and 2 string columns)"""
-    yield heading("target", "rows", "seeds", "unweighted", "weighted", "both at least 90%")
-    for name, draw in NOISE_TARGETS.items():
-        for rows, seeds in ((1_000, 100), (10_000, 40)):
-            single: dict[str | None, list[bool]] = {None: [], "w": []}
-            for seed in range(max(2, int(seeds * scale))):
+@dataclass
+class Run:
+    trials: Trials
+    scale: float
+    chart: Path | None
+
+    def some(self, named: Iterable[tuple[str, pl.DataFrame]]) -> Iterator[tuple[str, pl.DataFrame]]:
+        """In a trial run, the first tables only."""
+        named = list(named)
+        return iter(named[: max(1, round(len(named) * self.scale))])
+
+
+def geometric_mean(ratios: Any) -> Any:
+    return np.exp(np.log(ratios).mean(axis=0))
+
+
+def _cells(ratios: Sequence[float]) -> list[str]:
+    return [f"{ratio:.3f}" for ratio in ratios]
+
+
+def _with_no_options(run: Run, named: Iterable[tuple[str, pl.DataFrame]]) -> Iterator[str]:
+    sizes = ("splits: tree", "sum", "0.1.0", "LightGBM")
+    yield heading(
+        "table", "rows", *sizes, "loss: tree ÷ 0.1.0", "sum ÷ 0.1.0", "sum ÷ tree", "sum ÷ LightGBM"
+    )
+    ratios, counts = [], []
+    for name, frame in run.some(named):
+        result = partial(run.trials.result, name, tables.quarters(frame))
+        tree, summed, first, boosted = all_four = [
+            result(model) for model in ("fit", "fit_sum", "first", "lightgbm")
+        ]
+        counts.append([each.splits for each in all_four])
+        ratios.append(
+            [tree.loss / first.loss, *(summed.loss / each.loss for each in (first, tree, boosted))]
+        )
+        yield line(
+            name, f"{frame.height:,}", *(f"{n:,.0f}" for n in counts[-1]), *_cells(ratios[-1])
+        )
+    for name, mean in (("geometric mean", geometric_mean), ("median", partial(np.median, axis=0))):
+        yield line(f"**{name}**", "", *(f"{n:,.0f}" for n in mean(counts)), *_cells(mean(ratios)))
+    leaves = np.array(counts) + 1
+    yield f"\nLeaves, tree ÷ 0.1.0: {geometric_mean(leaves[:, 0] / leaves[:, 2]):.2f}"
+
+
+def untuned(run: Run) -> Iterator[str]:
+    """No options, on tables that no constant was tuned on"""
+    return _with_no_options(run, tables.untuned())
+
+
+def thirteen(run: Run) -> Iterator[str]:
+    """No options, on the thirteen tables"""
+    return _with_no_options(run, tables.named(tables.MEASURING))
+
+
+def tuning(run: Run) -> Iterator[str]:
+    """No options, on the tables for choosing constants"""
+    return _with_no_options(run, tables.named(tables.TUNING))
+
+
+def sizes(run: Run) -> Iterator[str]:
+    """Loss by the most splits allowed, over that of early-stopped LightGBM"""
+    rivals: dict[str, Callable[..., models.Result]] = {
+        "plentropy, a sum": lambda result, most: result("fit_sum", max_splits=most),
+        "plentropy, one tree": lambda result, most: result("fit", max_leaves=most + 1),
+        "imodels, FIGS": lambda result, most: result("figs", splits=most),
+        "scikit-learn, one tree": lambda result, most: result("sklearn", splits=most),
+        "LightGBM, four splits a tree": lambda result, most: result("lightgbm", splits=most),
+    }
+    losses, against_first = [], []
+    for name, frame in run.some(tables.named(tables.MEASURING)):
+        every = partial(run.trials.result, name, quarters := tables.quarters(frame))
+        first = every("first", max_leaves=SIZES[-1] + 1)
+        against_first.append(every("fit_sum", max_splits=SIZES[-1]).loss / first.loss)
+        result = partial(run.trials.result, name, quarters[:1])
+        own = [[rival(result, most).loss for most in SIZES] for rival in rivals.values()]
+        losses.append(np.array(own) / result("lightgbm").loss)
+    curves = dict(zip(rivals, geometric_mean(losses), strict=True))
+    yield heading("model", *(f"{most} splits" for most in SIZES))
+    yield from (line(name, *_cells(curve)) for name, curve in curves.items())
+    wins = sum(each[0, -1] < each[2, -1] for each in losses)
+    yield f"\nAt {SIZES[-1]} splits, the sum beats FIGS on {wins} of {len(losses)} tables."
+    yield f"Its loss ÷ 0.1.0's tree of that size: {geometric_mean(against_first):.3f}"
+    if run.chart:
+        draw(run.chart, SIZES, curves, "LightGBM, stopped early (thousands of splits)")
+
+
+def scorecards(run: Run) -> Iterator[str]:
+    """AUC of a scorecard"""
+    yield heading("table", "plentropy", "cuts", "optbinning", "cuts")
+    wanted = ("modeldata/credit_data", "modeldata/lending_club")
+    for name, frame in run.some(tables.named([s for s in tables.MEASURING if s.name in wanted])):
+        cells = []
+        for scorecard in (models.our_scorecard, models.optbinning_scorecard):
+            auc, cuts = np.mean([scorecard(*part) for part in tables.quarters(frame)], axis=0)
+            cells += [f"{auc:.4f}", f"{cuts:.0f}"]
+        yield line(name, *cells)
+
+
+def later_flights(run: Run) -> Iterator[str]:
+    """Late flights: learnt from January to September, and tried on the later months"""
+    from pipelines.flights_data import load_flights
+
+    flights = load_flights().drop_nulls("late").gather_every(max(1, round(1 / run.scale)))
+    # The month is no feature, as the last three never occur in training.
+    early, flights = flights["month"] <= 9, flights.drop("month")
+    parts = [(flights.filter(early), flights.filter(~early))]
+    yield heading("model", "splits", "log loss")
+    for name, model, options in (
+        ("a constant", "fit", {"max_depth": 0}),
+        ("the default tree", "fit", {}),
+        ("the default sum", "fit_sum", {}),
+        ("0.1.0's default tree", "first", {}),
+    ):
+        result = run.trials.result(f"flights {flights.height}", parts, model, **options)
+        yield line(name, f"{result.splits:,.0f}", f"{result.loss:.4f}")
+
+
+def reference_sets(run: Run) -> Iterator[str]:
+    """10-fold accuracy on the reference sets of 150 rows or more"""
+    if not os.environ.get("PLENTROPY_REFERENCE"):
+        yield "Skipped: PLENTROPY_REFERENCE is not set."
+        return
+    yield heading("table", "rows", "tree", "sum", *REFERENCE_PEERS.values())
+    table, fold = [], pl.int_range(pl.len()) % FOLDS
+    paths = sorted(Path(os.environ["PLENTROPY_REFERENCE"]).glob("*/accuracy.json"))
+    frames = {path: pl.read_parquet(path.with_name("data.parquet")) for path in paths}
+    for path, frame in run.some(each for each in frames.items() if each[1].height >= 150):
+        target, right = frame.columns[-1], np.zeros(2)
+        for k in range(FOLDS):
+            for at, fit in enumerate((pe.fit, pe.fit_sum)):
+                is_right = fit(frame.filter(fold != k), target).predict() == pl.col(target)
+                right[at] += frame.filter(fold == k).select(is_right.sum()).item()
+        known = json.loads(path.read_text())
+        table.append([*right / frame.height, *(known[peer] for peer in REFERENCE_PEERS)])
+        yield line(path.parent.name, f"{frame.height:,}", *(f"{each:.1%}" for each in table[-1]))
+    yield line("**mean**", "", *(f"{mean:.2%}" for mean in np.mean(table, axis=0)))
+
+
+def noise(run: Run) -> Iterator[str]:
+    """Share of seeds that give no split on pure noise (8 float and 2 string columns)"""
+    yield heading("target", "rows", "seeds", "tree", "weighted", "sum", "weighted")
+    for name, drawn in NOISE_TARGETS.items():
+        for rows, seeds in ((1_000, 50), (10_000, 20)):
+            constant = []
+            for seed in range(max(2, int(seeds * run.scale))):
                 random = np.random.default_rng([seed, rows])
-                frame = _frame(random.normal(size=(rows, 8)), draw(random, rows)).with_columns(
+                frame = pl.DataFrame(random.normal(size=(rows, 8))).with_columns(
+                    y=drawn(random, rows),
                     few=pl.Series(random.integers(4, size=rows)).cast(pl.String),
                     many=pl.Series(random.integers(50, size=rows)).cast(pl.String),
                 )
-                single[None].append(leaves(pe.fit(frame, "y")) == 1)
-                frame = frame.with_columns(w=random.lognormal(size=rows))
-                single["w"].append(leaves(pe.fit(frame, "y", weight="w")) == 1)
-            shares = [fmean(each) for each in single.values()]
-            cells = (f"{share:.0%}" for share in shares)
-            yield line(name, rows, len(single["w"]), *cells, verdict(min(shares) >= 0.9))
-
-
-def leaves(tree: pe.Tree) -> int:
-    return int(tree.nodes["is_leaf"].sum())
-
-
-def _frame(x: Any, y: Any) -> pl.DataFrame:
-    return pl.DataFrame({f"x{j}": column for j, column in enumerate(x.T)} | {"y": y})
+                weighted = frame.with_columns(w=random.lognormal(size=rows))
+                constant.append(
+                    [
+                        fit(data, "y", weight=weight).nodes.height == 1
+                        for fit in (pe.fit, pe.fit_sum)
+                        for data, weight in ((frame, None), (weighted, "w"))
+                    ]
+                )
+            shares = (f"{fmean(each):.0%}" for each in zip(*constant, strict=True))
+            yield line(name, f"{rows:,}", len(constant), *shares)
 
 
 def main() -> None:
-    parts = {"reference": reference_sets, "held-out": held_out, "noise": noise}
+    parts = {
+        "untuned": untuned,
+        "thirteen": thirteen,
+        "sizes": sizes,
+        "scorecards": scorecards,
+        "flights": later_flights,
+        "reference": reference_sets,
+        "noise": noise,
+    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--scale", type=float, default=1.0, help="fewer rows and seeds, for a try")
-    arguments = parser.parse_args()
-    for name in arguments.only:
-        print(f"\n## {parts[name].__doc__}\n")
-        for text in parts[name](arguments.scale):
+    parser.add_argument("--only", nargs="+", choices=[*parts, "tuning"], default=list(parts))
+    parser.add_argument("--scale", type=float, default=1.0, help="fewer tables and seeds, to try")
+    parser.add_argument("--first-release", type=Path, help="a checkout of 0.1.0, to compare with")
+    parser.add_argument("--cache", type=Path, help="a JSON file that keeps the peers' results")
+    parser.add_argument("--chart", type=Path, help="where to draw loss against splits")
+    given = parser.parse_args()
+    run = Run(Trials(given.first_release, given.cache), given.scale, given.chart)
+    for name in given.only:
+        part = parts.get(name, tuning)
+        print(f"\n## {part.__doc__}\n")
+        for text in part(run):
             print(text, flush=True)
 
 

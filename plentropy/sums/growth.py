@@ -83,7 +83,7 @@ class Growth:
             Node(self.every_row, problem.rows, score, tuple(problem.candidates))
             for score in range(loss.width)
         ]
-        self.ended_by_floor = False
+        self.ended_by_floor, self.least_ridge = False, 0.0
 
     @property
     def floor(self) -> float:
@@ -106,6 +106,7 @@ class Growth:
         profit = sum(each.gain * each.bits - each.price for each in self.made)
         if self.problem.rows >= FEW_ROWS and profit < MARGIN:
             self._eliminate(0)
+        self._renew_ridge()
         self.joint.fit(self.cost * 1e-14, afresh=True)
 
     def _advance(self, most: float, report: Report) -> None:
@@ -138,6 +139,7 @@ class Growth:
         self.leaves.remove(node)
         if node.tree < 0:
             self._plant(node, feature)
+        self._renew_ridge()
         before = joint.deviance
         numbers = joint.divide(node.tree, node.number, sides)
         node.children = [
@@ -149,7 +151,7 @@ class Growth:
         # can imitate of this one hides that much of its gain, and takes that much of its curvature.
         own = max(joint.own_share_of_last(shrunk=True), LEAST_OWN_SHARE)
         joint.ridge[-1] = joint.curvature[-1, -1] * own * DOUBT / max(expected * bits / own, 0.1)
-        joint.ridge[-1] += 0.0 if searcher.is_squared else LEAST_RIDGE * searcher.dispersion
+        joint.ridge[-1] += self.least_ridge
         if joint.own_share_of_last(shrunk=False) < 1e-6:
             made.bits = 0.0  # It repeats other splits, and gains only by undoing their shrinking.
         self._constrain()
@@ -157,6 +159,12 @@ class Growth:
         made.gain = before - joint.deviance
         self.chooser.proven[feature] |= made.pays(made.gain)
         return made
+
+    def _renew_ridge(self) -> None:
+        """The least ridge follows the dispersion of counts, which falls as the sum explains more."""
+        least = 0.0 if self.searcher.is_squared else LEAST_RIDGE * self.searcher.dispersion
+        self.joint.tighten(least - self.least_ridge)
+        self.least_ridge = least
 
     def _plant(self, node: Node, feature: int) -> None:
         """Make a root a tree, and offer a new root. A scorecard has one tree for each feature."""
@@ -184,6 +192,7 @@ class Growth:
     def _eliminate(self, most: int) -> None:
         """Undo the weakest splits whose children are leaves, down to `most` or fewer."""
         joint, bases = self.joint, self.joint.loss.width
+        self._renew_ridge()
         joint.fit(self.cost * TIE, afresh=True)
         worths = joint.worth_of_coefficients()[bases:]
         while self.made:

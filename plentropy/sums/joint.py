@@ -181,6 +181,12 @@ class Joint:
             if is_quadratic or min(promised, surprise) <= precision:
                 return
 
+    def tighten(self, ridge: float) -> None:
+        """Add to the ridge of every split."""
+        splits = slice(self.loss.width, None)
+        self.ridge[splits] += ridge
+        self.objective += ridge * float(self.coefficients[splits] @ self.coefficients[splits])
+
     def own_share_of_last(self, *, shrunk: bool) -> float:
         """The share of the newest coefficient's curvature that is left once the others adapt."""
         shared, own, others = (
