@@ -161,7 +161,7 @@ class Growth:
         return made
 
     def _renew_ridge(self) -> None:
-        """The least ridge follows the dispersion of counts, which falls as the sum explains more."""
+        """The least ridge follows the dispersion of counts, which falls as the sum grows."""
         least = 0.0 if self.searcher.is_squared else LEAST_RIDGE * self.searcher.dispersion
         self.joint.tighten(least - self.least_ridge)
         self.least_ridge = least
