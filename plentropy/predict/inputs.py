@@ -147,6 +147,14 @@ def lacking(values: pl.Series) -> Flags:
     )
 
 
+def count_lacking(values: pl.Series) -> int:
+    if not values.dtype.is_float():
+        return values.null_count()
+    if not is_plain(values):
+        return values.null_count() + int(unnamed(values).is_nan().sum())
+    return int(np.count_nonzero(lacking(values)))
+
+
 class ExactOrder(NamedTuple):
     """Float64 values and thresholds that compare exactly as a column and its tests do."""
 

@@ -14,12 +14,13 @@ import numpy as np
 import polars as pl
 
 from plentropy._core.arrays import Array, Flags, Ints
-from plentropy._core.columns import column, is_missing
 from plentropy._core.roles import category_text
 from plentropy._core.spellings import folded
 from plentropy.errors import listing
 from plentropy.nodes.schema import AMONG, EQUALS, NodeTable
 from plentropy.nodes.shape import parent_positions
+from plentropy.predict.inputs import count_lacking, lacking
+from plentropy.predict.routes import routes_of
 
 LARGE_BATCH = 1_000
 MOSTLY_PRESENT = 0.5
@@ -75,25 +76,27 @@ class Feed:
 
     def __init__(self, table: NodeTable) -> None:
         self._table, nodes = table, table.frame
+        self._branches: dict[int, list[_Branch]] = defaultdict(list)
+        self._feature_at: dict[int, str] = {}
+        self._splits: dict[str, Flags] = {}
+        self._known: dict[str, pl.DataFrame] = {}
+        if not routes_of(table).has_categories:
+            return
         self._parents = parent_positions(nodes)
-        lacking = (nodes["rows"] * nodes["split_missing"]).gather(self._parents)
+        absent = (nodes["rows"] * nodes["split_missing"]).gather(self._parents)
         tests = (
             nodes.select("feature", "operator", "categories", "rows", "missing_share")
             .with_row_index("position")
             .with_columns(
                 parent=self._parents,
-                rows=pl.col("rows") - (lacking * pl.col("missing_share")).fill_null(0),
+                rows=pl.col("rows") - (absent * pl.col("missing_share")).fill_null(0),
             )
             .filter(pl.col("operator").is_in([EQUALS, AMONG]))
             .with_columns(pl.col("rows").fill_null(0))
         )
-        self._branches: dict[int, list[_Branch]] = defaultdict(list)
-        self._feature_at: dict[int, str] = {}
         for parent, feature, *branch in tests["parent", "feature", *_Branch._fields].iter_rows():
             self._branches[parent].append(_Branch(*branch))
             self._feature_at[parent] = feature
-        self._splits: dict[str, Flags] = {}
-        self._known: dict[str, pl.DataFrame] = {}
         for (name,), own in tests.group_by("feature", maintain_order=True):
             self._splits[name] = np.zeros(nodes.height, bool)
             self._splits[name][own["parent"].to_numpy()] = True
@@ -104,9 +107,7 @@ class Feed:
         """Count a batch whose rows ended at the node positions `stops`, a column for each tree."""
         counts = FeedCounts(batch.height)
         for name in self._table.features:
-            values = batch.get_column(name)
-            nans = values.is_nan().sum() if values.dtype.is_float() else 0
-            counts.missing[name] = values.null_count() + int(nans)
+            counts.missing[name] = count_lacking(batch.get_column(name))
         if not self._splits or not batch.height:
             return counts
         size = self._table.frame.height
@@ -114,8 +115,7 @@ class Feed:
         for name, is_split in self._splits.items():
             values, absent = batch.get_column(name), None
             if counts.missing[name]:
-                lacks = values.to_frame().select(is_missing(column(name), values.dtype))
-                absent = lacks.to_series().to_numpy()
+                absent = lacking(values)
                 counts.stops[name] = np.bincount(stops[absent].ravel(), minlength=size)
             if (counts.stops[None] - counts.stops.get(name, 0))[is_split].any():
                 stopped = is_split[stops] if absent is None else is_split[stops] & ~absent[:, None]
