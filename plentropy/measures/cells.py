@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from plentropy.measures.chance import effective_rows, expected_excess
-from plentropy.measures.formulas import BITS_PER_NAT, ENTROPY, GINI, Criterion
+from plentropy.measures.formulas import BITS_PER_NAT, GINI
 from plentropy.measures.keys import Key, cell_key
 from plentropy.measures.labels import (
     Column,
@@ -24,6 +25,10 @@ FIRST, SECOND, THIRD = range(3)
 """A measure's arguments. Any but the first may be several columns."""
 
 
+def _field(name: str) -> pl.Expr:
+    return pl.element().struct.field(name)
+
+
 class JointCounts:
     """Hands a formula the quantities it asks for, and notes them so that each is computed once."""
 
@@ -31,21 +36,33 @@ class JointCounts:
         self._key, self._amounts, self._miller_madow = key, amounts, miller_madow
         self._asked: dict[str, pl.Expr] = {}
         self._sums = {} if amounts is None else {"count": amounts.weight}
-        self._weight = self._of_cell("count")
+        self._weight = _field("count")
+        self._parts = {f"part {at}": part for at, part in enumerate(key.parts(_field("key")))}
 
     def evaluate(self, formula: Callable[[JointCounts], pl.Expr]) -> pl.Expr:
         result, key = formula(self), self._key.values
         if self._sums:
             sums = (on_every_row(x, key).sum().over(key).alias(n) for n, x in self._sums.items())
-            cells = pl.struct(key.alias("key"), *sums).filter(key.is_first_distinct())
+            cells = pl.struct(key.alias("key"), *sums).filter(key.is_first_distinct()).implode()
+        elif len(self._parts) > THIRD:
+            cells = key.alias("key").value_counts().implode()  # Structs are slow to list.
         else:
-            cells = key.alias("key").value_counts()
-        asked = pl.struct(each.alias(name) for name, each in self._asked.items())
-        return cells.implode().list.eval(asked).list.eval(result).list.first()
+            # Polars streams the groups' keys into lists only if their order is free.
+            counted = pl.element().alias("key").value_counts()
+            cells = key.implode(maintain_order=False).list.eval(counted)
+        # Each step reads fields of the one before, since Polars repeats what a list names twice.
+        amounts = {
+            name: _field(name).cast(pl.Float64) * _field("key").is_not_null()
+            for name in self._sums or ["count"]
+        }
+        for step in pl.struct(**amounts, **self._parts), pl.struct(**self._asked), result:
+            cells = cells.list.eval(step)
+        return cells.list.first()
 
     def bits(self, *arguments: int) -> pl.Expr:
         """The joint entropy of some arguments."""
-        bits = snapped(self._impurity(ENTROPY, arguments))
+        found = self._margin(self._weight, *arguments).entropy(2).replace(math.nan, None)
+        bits = snapped(self._ask(f"bits {arguments}", found))
         if not self._miller_madow:
             return bits
         labels = (self._margin(self._weight, *arguments) > 0).sum()
@@ -61,7 +78,8 @@ class JointCounts:
         return difference if self._miller_madow else snapped(difference)
 
     def gini(self) -> pl.Expr:
-        return self._impurity(GINI, (FIRST,))
+        terms = self._ask("gini", GINI.term(self._margin(self._weight, FIRST)).sum())
+        return GINI.cost(self._total(), terms) / nonzero(self._total())
 
     def gini_within(self) -> pl.Expr:
         """The first argument's mean impurity within the groups of the second."""
@@ -70,7 +88,7 @@ class JointCounts:
 
     def adjusted_bits(self) -> pl.Expr:
         """`shared_bits` less its mean over all shuffles of the first argument."""
-        share, *margins = map(pl.element().struct.field, ("share", "drawn", "marked", "rows"))
+        share, *margins = map(_field, ("share", "drawn", "marked", "rows"))
         nats = (expected_excess(*margins) * share / margins[0]).sum()
         chance = self._ask("pairings", self._pairings().implode()).list.agg(nats) * BITS_PER_NAT
         # In a list, the difference is worked out once, however often it is named.
@@ -94,35 +112,26 @@ class JointCounts:
             rows=rows,
         ).filter(total > 0)
 
-    def _impurity(self, criterion: Criterion, arguments: tuple[int, ...]) -> pl.Expr:
-        terms = criterion.term(self._margin(self._weight, *arguments)).sum()
-        asked = self._ask(f"{criterion.name} {arguments}", terms)
-        return criterion.cost(self._total(), asked) / nonzero(self._total())
-
     def _margin(self, amounts: pl.Expr, *arguments: int) -> pl.Expr:
         """The cells' amounts, summed for each combination of these arguments."""
-        parts = self._key.parts(pl.element().struct.field("key"))
-        if len(arguments) >= len(parts):
+        if len(arguments) >= len(self._parts):
             return amounts
-        key = pl.struct(parts[at] for at in arguments) if arguments[1:] else parts[arguments[0]]
+        parts = [_field(f"part {at}") for at in arguments]
+        key = pl.struct(parts) if parts[1:] else parts[0]
         return amounts.sum().over(key).filter(key.is_first_distinct())
 
     def _squares(self) -> pl.Expr:
         if self._amounts is None:
             return self._weight
         self._sums["squares"] = self._amounts.squares
-        return self._of_cell("squares")
-
-    def _of_cell(self, name: str) -> pl.Expr:
-        cell = pl.element().struct
-        return cell.field(name).cast(pl.Float64) * cell.field("key").is_not_null()
+        return _field("squares")
 
     def _total(self) -> pl.Expr:
         return self._ask("total", self._weight.sum())
 
     def _ask(self, name: str, aggregate: pl.Expr) -> pl.Expr:
         self._asked[name] = aggregate
-        return pl.element().struct.field(name)
+        return _field(name)
 
 
 def measure(

@@ -32,7 +32,7 @@ def cell_key(
 ) -> Key:
     """Three arguments do not fit in an integer, and none of them may be a target."""
     if len(others) == 2:
-        triple = _together([label, *map(_together, others)])
+        triple = _together([each.hash() for each in (label, *map(_together, others))])
         return Key(triple, lambda key: [key.struct.field(name) for name in "012"])
     first = target_key(label, dtype) if is_target else label.hash()
     if not others:
@@ -45,7 +45,7 @@ def cell_key(
         whole, size = pl.UInt128(), 1 << 64
     step = pl.lit(size, whole)
     pair = first.cast(whole, wrap_numerical=True) * step + second.cast(whole)
-    return Key(pair, lambda key: [key // step, key % step])
+    return Key(pair, lambda key: [part.cast(pl.UInt64) for part in (key // step, key % step)])
 
 
 def _together(columns: Sequence[pl.Expr]) -> pl.Expr:

@@ -86,7 +86,7 @@ def discretize(
     --------
     >>> loans = pl.DataFrame({"age": range(20, 60), "default": [True] * 10 + [False] * 30})
     >>> pe.discretize(loans, "default").table.select("condition", "count", "rate").rows()
-    [('age <= 29.5', 10.0, 1.0), ('age > 29.5', 30.0, 0.0), ('age is missing', 0.0, None)]
+    [('age <= 29', 10.0, 1.0), ('age > 29', 30.0, 0.0), ('age is missing', 0.0, None)]
     """
     _require_limits(max_bins, min_share)
     study = Study.of(
@@ -220,13 +220,10 @@ class _Feature:
 
 
 def _between(lower: Any, upper: Any, dtype: pl.DataType) -> Threshold:
-    """The midpoint of two physical values, or `lower` where nothing lies between them."""
+    """The midpoint of two physical values, rounded down to one that the dtype can hold."""
     if isinstance(lower, int):
         whole = (lower + upper) // 2
-        if isinstance(dtype, pl.Decimal):
-            return Decimal(f"{whole}e-{dtype.scale}")
-        has_halves = dtype.is_integer() and max(-lower, upper) < 2**51
-        return float((lower + upper) / 2) if has_halves else int(whole)
+        return Decimal(f"{whole}e-{dtype.scale}") if isinstance(dtype, pl.Decimal) else whole
     middle = lower / 2 + upper / 2
     # Between 0.1 and 0.2 lies 0.15, not 0.15000000000000002.
     short = float(f"{middle:.14g}") if dtype == pl.Float64 else as_float32(middle)

@@ -47,7 +47,8 @@ def count_codes(
     """
     summed = [name for name in rest.columns if name not in groups]
     sizes = {at: _size(codes) for at, codes in enumerate(features)}
-    sets = math.prod(map(_size, shared.values()))
+    shared_sizes = {name: _size(codes) for name, codes in shared.items()}
+    sets = math.prod(shared_sizes.values())
     cells = min(JOINT_CELLS, len(features[0]) // ROWS_PER_JOINT_CELL) // sets
     if groups and cells:
         cells //= rest.select(groups).n_unique()
@@ -60,8 +61,9 @@ def count_codes(
     for name, codes in shared.items():
         part = _filled(codes).cast(whole) * stride
         own_set = part if own_set is None else own_set + part
-        readers[name] = _code(*(pl.lit(n, whole) for n in (stride, *_shape(codes))))
-        stride *= _size(codes)
+        shape = stride, shared_sizes[name], int(codes.has_nulls())
+        readers[name] = _code(*(pl.lit(n, whole) for n in shape))
+        stride *= shared_sizes[name]
     keyed, members = [], []
     for number, bundle in enumerate(bundles):
         columns = {} if own_set is None else {"set": own_set}
@@ -97,13 +99,9 @@ def count_codes(
 
 
 def _size(codes: pl.Series) -> int:
-    return _shape(codes)[0]
-
-
-def _shape(codes: pl.Series) -> tuple[int, int]:
-    """How many codes the column takes, and 1 if the first of them stands for null."""
-    largest, nulls = codes.max(), int(codes.has_nulls())
-    return (largest + 1 + nulls if isinstance(largest, int) else 1), nulls
+    """How many codes the column takes. If it has nulls, the first stands for them."""
+    largest = codes.max()
+    return largest + 1 + codes.has_nulls() if isinstance(largest, int) else 1
 
 
 def _filled(codes: pl.Series) -> pl.Series:
