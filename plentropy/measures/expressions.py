@@ -285,7 +285,8 @@ def gini_gain(
 
 def _label_counts(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Polars streams this, unlike `measure`, but counts again wherever the result is named."""
-    return target_key(label, dtype).drop_nulls().unique_counts().cast(pl.Float64)
+    cells = target_key(label, dtype).drop_nulls().alias("key").value_counts()
+    return cells.struct.field("count").cast(pl.Float64)
 
 
 def _streamed_bits(label: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -8,6 +8,7 @@ from functools import cache, partial, reduce
 from numbers import Real
 from operator import or_
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,8 @@ from plentropy.predict.sharing import Walks, unshared
 from plentropy.predict.walk import parts, pieces_of, prepared, spread_rows, stops_of
 
 MIX_ROWS, MIX_CELLS = 2**16, 2**22
+
+_WORDED: WeakKeyDictionary[NodeTable, pl.Series] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -156,7 +159,14 @@ def node_id(table: NodeTable) -> Answer:
 
 
 def rule(table: NodeTable) -> Answer:
-    return _of_stops(table, node_rules(table))
+    return _of_stops(table, rules_of(table))
+
+
+def rules_of(table: NodeTable) -> pl.Series:
+    """`node_rules`, worded once for as long as the table lives."""
+    if table not in _WORDED:
+        _WORDED[table] = node_rules(table)
+    return _WORDED[table]
 
 
 def _of_stops(table: NodeTable, of_nodes: pl.Series) -> Answer:

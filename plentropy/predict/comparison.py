@@ -13,7 +13,6 @@ from plentropy._core.amounts import Amounts
 from plentropy._core.arrays import Array, Ints
 from plentropy.errors import DataError, OptionError, listing
 from plentropy.io.sources import Data
-from plentropy.nodes.rules import node_rules
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import as_matrix
 from plentropy.predict import answers
@@ -53,7 +52,7 @@ class _Model:
             prediction = self.classes[pairs[f"{side}_class"]].cast(
                 self.table.header.prediction_dtype
             )
-        columns = prediction, node_rules(self.table)[nodes], self.table.frame["node_id"][nodes]
+        columns = prediction, answers.rules_of(self.table)[nodes], self.table.frame["node_id"][nodes]
         names = "prediction", "rule", "node_id"
         return [each.alias(f"{side}_{name}") for name, each in zip(names, columns, strict=True)]
 

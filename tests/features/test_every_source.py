@@ -7,6 +7,7 @@ import sys
 import deltalake
 import duckdb
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -117,6 +118,28 @@ def test_every_function_reads_the_source(source, tree, in_memory, tmp_path, monk
         if name not in in_memory:
             in_memory[name] = call(tree, ROWS).lazy().collect()
         assert_frame_equal(call(tree, data).lazy().collect(), in_memory[name], rel_tol=1e-9)
+
+
+def test_a_column_that_cannot_be_read_stops_only_what_uses_it(tree, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = ROWS.to_pandas().assign(odd=[(1, "a", b"b")[n % 3] for n in range(ROWS.height)])
+    for name in "evaluate", "compare", "score", "huffman":
+        assert_frame_equal(CALLS[name](tree, data), CALLS[name](tree, ROWS))
+    with pytest.warns(UserWarning, match="Left out 'odd'"):
+        assert_frame_equal(
+            pe.rank_features(data, "y").collect(), pe.rank_features(ROWS, "y").collect()
+        )
+    with pytest.raises(pe.ColumnError, match="'odd'"):
+        pe.rank_features(data, "y", features="odd").collect()
+    with pytest.raises(pe.ColumnError, match="Cannot copy 'odd'"):
+        pe.score(tree, data, "scores.parquet")
+
+
+def test_the_categoricals_of_pandas_keep_their_meaning():
+    risk = pd.Categorical(["low"] * 20 + ["high"] * 10, ["low", "high"], ordered=True)
+    data = pd.DataFrame({"store": pd.Categorical([1, 3] * 10 + [2] * 10), "risk": risk})
+    bins = pe.discretize(data, "risk").table.filter(pl.col("count") > 0)
+    assert dict(bins.select("condition", "rate").rows()) == {"store in (1, 3)": 0, "store = 2": 1}
 
 
 IN_GROUPS = """

@@ -186,8 +186,9 @@ def test_a_cluster_gives_the_same_ranking(data, tmp_path):
 
     data.write_parquet(tmp_path / "data.parquet")
     local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    local |= {"protocol": "tcp", "scheduler_port": 0}  # So that the work is still serialized.
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster,
         Client(cluster) as client,
     ):
         for source in tmp_path / "data.parquet", data:

@@ -81,7 +81,7 @@ def test_limited_bins_are_those_of_a_search_over_all_cuts(kind, monotone, seed):
     every = (cuts for size in range(most) for cuts in combinations(np.arange(8) + 0.5, size))
     data = pl.DataFrame({"x": x, "y": y, "w": w})
     bins = pe.discretize(data, "y", weight="w", max_bins=most, min_share=share, monotone=monotone)
-    found = bins.table["upper"].drop_nulls().to_list()
+    found = (bins.table["upper"].drop_nulls() + 0.5).to_list()
     assert len(found) < most
     assert cost_if_allowed(found) == pytest.approx(min(map(cost_if_allowed, every)), rel=1e-9)
 
@@ -90,7 +90,7 @@ def test_cuts_among_many_values_are_found_to_the_row():
     x = np.random.default_rng(0).permutation(50_000)
     data = pl.DataFrame({"x": x, "y": ((x > 20_010) & (x <= 20_031)) | (x > 41_234)})
     cuts = pe.discretize(data, "y", max_bins=4).table["upper"].drop_nulls()
-    assert cuts.to_list() == [20_010.5, 20_031.5, 41_234.5]
+    assert cuts.to_list() == [20_010, 20_031, 41_234]
 
 
 def test_a_cut_that_tells_nothing_is_not_made():
@@ -252,7 +252,7 @@ def test_a_numeric_target_gives_means():
     data = pl.DataFrame({"x": x, "noise": noise, "c": (c % 4).astype(str), "y": y})
     bins = pe.discretize(data, "y")
     assert [condition for (condition,) in filled(bins, "condition")] == [
-        *("x <= 29.5", "29.5 < x <= 69.5", "x > 69.5", "noise is not missing"),
+        *("x <= 29", "29 < x <= 69", "x > 69", "noise is not missing"),
         *("c in ('0', '2')", "c in ('1', '3')"),
     ]
     means = pl.DataFrame({"x": [0, 50, 99, None]}).select(bins.apply("x", to="mean"))["x"]

@@ -163,3 +163,10 @@ def test_a_refusal_midway_leaves_no_query_running():
         tree.evaluate(rows)
     assert held.traceback
     assert not [each for each in set(threading.enumerate()) - before if "_run" in each.name]
+
+
+def test_boolean_and_missing_weights_choose_rows():
+    rows = pl.DataFrame({"x": [0.0, 1.0, 1.0, 0.0, 1.0], "y": list("abaab")})
+    tree = fit(rows[:2], "y", prune="none")
+    chosen = rows.with_columns(w=pl.Series([True, True, True, None, False]))
+    assert tree.evaluate(chosen, weight="w").select("rows", "accuracy").row(0) == (3, 2 / 3)

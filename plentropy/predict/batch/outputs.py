@@ -10,7 +10,6 @@ import polars as pl
 
 from plentropy._core.limits import MAX_FEATURES
 from plentropy.errors import OptionError, require_whole
-from plentropy.nodes.rules import node_rules
 from plentropy.nodes.schema import NodeTable
 from plentropy.predict import answers, explaining
 from plentropy.predict.answers import Answer
@@ -58,7 +57,7 @@ class Outputs:
     def of_nodes(self, table: NodeTable) -> list[pl.Series]:
         """The outputs that depend on the node alone, by its position."""
         found = [table.frame["node_id"]] * self.node_id
-        return [*found, node_rules(table)] if self.rule else found
+        return [*found, answers.rules_of(table)] if self.rule else found
 
     def flattened(self, table: NodeTable, values: pl.Series) -> list[pl.Series]:
         """A column for each field of a struct, or for each place in a list, counted from 1."""
