@@ -52,7 +52,11 @@ class _Model:
             prediction = self.classes[pairs[f"{side}_class"]].cast(
                 self.table.header.prediction_dtype
             )
-        columns = prediction, answers.rules_of(self.table)[nodes], self.table.frame["node_id"][nodes]
+        columns = (
+            prediction,
+            answers.rules_of(self.table)[nodes],
+            self.table.frame["node_id"][nodes],
+        )
         names = "prediction", "rule", "node_id"
         return [each.alias(f"{side}_{name}") for name, each in zip(names, columns, strict=True)]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from plentropy._core.arrays import Array, Flags
+from plentropy._core.arrays import Array, Flags, Floats
 from plentropy._core.columns import as_category, column, is_missing, is_ordered
 from plentropy._core.roles import category_text
 from plentropy.errors import ColumnError, first_few, require_columns
@@ -159,7 +159,7 @@ class ExactOrder(NamedTuple):
     """Float64 values and thresholds that compare exactly as a column and its tests do."""
 
     values: pl.Expr
-    thresholds: pl.Series
+    thresholds: Floats
     ranked: bool = False
 
 
@@ -167,18 +167,20 @@ def ordered_values(
     name: str, given: pl.DataType, trained: pl.DataType, tests: pl.DataFrame
 ) -> ExactOrder:
     """Missing values come out as null or NaN. Tests with no threshold get infinity."""
-    values, doubles = column(name), tests["threshold"].fill_null(math.inf)
+    values, numerals = column(name), tests.get_column("threshold_exact")
+    doubles = tests.get_column("threshold").to_numpy()
+    doubles = np.where(np.isnan(doubles), math.inf, doubles)
     if not is_ordered(trained):
         return ExactOrder(pl.when(values.is_not_null()).then(0.0).cast(pl.Float64), doubles)
     if isinstance(trained, pl.Date):
         values, given = values.cast(pl.Date), trained
     scale = unit_of(trained, counted=False) / unit_of(given, counted=True)
-    small = ((doubles.abs() < EXACT_IN_DOUBLE) | doubles.is_infinite()).all()
-    if small and scale == 1 and not (given.is_decimal() or tests["threshold_exact"].count()):
+    small = ((np.abs(doubles) < EXACT_IN_DOUBLE) | np.isinf(doubles)).all()
+    if small and scale == 1 and not (given.is_decimal() or numerals.null_count() < len(doubles)):
         return ExactOrder(values.to_physical().cast(pl.Float64), doubles)
-    exact = [exact_threshold(*each) for each in zip(doubles, tests["threshold_exact"], strict=True)]
+    exact = [exact_threshold(*each) for each in zip(doubles.tolist(), numerals, strict=True)]
     if given.is_float():
-        return ExactOrder(values.cast(pl.Float64), pl.Series([_double_at_most(t) for t in exact]))
+        return ExactOrder(values.cast(pl.Float64), np.array([_double_at_most(t) for t in exact]))
     # Doubles cannot tell these values apart, so each is replaced by its rank among the cuts.
     cuts = [_count_at_most(each, scale, as_written=given.is_decimal()) for each in exact]
     edges = sorted({int(cut) for cut in cuts if math.isfinite(cut)})
@@ -187,9 +189,7 @@ def ordered_values(
     rank = pl.lit(pl.Series(edges, dtype=pl.Int128)).search_sorted(counts, side="left")
     return ExactOrder(
         pl.when(values.is_not_null()).then(rank.cast(pl.Float64)),
-        pl.Series(
-            [ranks[int(cut)] if math.isfinite(cut) else cut for cut in cuts], dtype=pl.Float64
-        ),
+        np.array([ranks[int(cut)] if math.isfinite(cut) else cut for cut in cuts]),
         ranked=True,
     )
 

@@ -167,22 +167,20 @@ class Routes:
 
     def _read(self, schema: Mapping[str, pl.DataType]) -> FeatureReader:
         inputs, ranked = [], False
-        cuts = [self._tests.clear().select("parent", "operator", "threshold")]
+        cuts = np.full(self.size, math.inf)
         for name, tests in self._ordered.items():
             ordered = ordered_values(name, schema[name], self.features[name], tests)
             ranked |= ordered.ranked
             inputs.append(Input(name, ordered.values, is_coded=False))
-            cuts.append(
-                tests[["parent", "operator"]].hstack([ordered.thresholds.alias("threshold")])
-            )
+            cuts[tests.get_column("child").to_numpy()] = ordered.thresholds
         for name, dictionary in self._dictionaries.items():
             known = _coded(category_values(name, schema[name], self.features[name]), dictionary)
             is_absent = is_missing(column(name), schema[name])
             codes = pl.when(is_absent).then(pl.lit(ABSENT, pl.UInt32)).otherwise(known)
             inputs.append(Input(name, codes, is_coded=True))
-        every = pl.concat(cuts)
-        parents, thresholds = every["parent"].to_numpy(), every["threshold"].to_numpy()
-        at_most, above = ((every["operator"] == each).to_numpy() for each in (AT_MOST, ABOVE))
+        parents, children = (self._tests[name].to_numpy() for name in ("parent", "child"))
+        thresholds, operators = cuts[children], self._tests["operator"]
+        at_most, above = ((operators == each).to_numpy() for each in (AT_MOST, ABOVE))
         low = np.full(self.size, math.inf)
         low[parents[above]] = thresholds[above]
         low[parents[at_most]] = thresholds[at_most]

@@ -226,6 +226,7 @@ def test_a_cluster_writes_what_one_process_does(tmp_path):
         return [sizeof(each) for each in (values, values.to_frame(), ({"x": values}, None))]
 
     local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    local |= {"processes": False, "protocol": "tcp", "worker_dashboard_address": None}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         distributed.Client(cluster) as client,

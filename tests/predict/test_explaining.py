@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -24,6 +25,8 @@ def worded(feature, tests):
     """What known values the tests leave, as a rule writes it."""
     low = max((test.threshold for test in tests if test.operator == ">"), default=None)
     high = min((test.threshold for test in tests if test.operator == "<="), default=None)
+    if feature == "*":  # It holds integers.
+        low, high = (None if each is None else np.floor(each) + 0.0 for each in (low, high))
     lists = [test.categories for test in tests if test.categories]
     parts = []
     if lists:

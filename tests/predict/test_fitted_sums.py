@@ -102,10 +102,11 @@ def test_a_file_holds_what_the_expressions_give(models, target, engine):
 
 @pytest.mark.parametrize("engine", ["polars", "duckdb"])
 def test_a_sum_of_no_trees_scores_its_base(engine):
-    model = pe.fit_sum(loans(0), "loss", features="noise")
+    unrelated = pl.DataFrame({"debt": [0.0, 0.0, 1.0, 1.0] * 50, "loss": [0.5, 2.5] * 100})
+    model = pe.fit_sum(unrelated, "loss")
     pe.score(model, LATER, "out.parquet", keep=[], engine=engine, node_id=True, reasons=1)
     [row] = pl.read_parquet("out.parquet").unique().rows()
-    assert row == (pytest.approx(loans(0)["loss"].mean(), abs=0.01), [], [])
+    assert row == (pytest.approx(1.5), [], [])
 
 
 @pytest.mark.parametrize("engine", ["polars", "duckdb"])
