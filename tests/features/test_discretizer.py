@@ -20,7 +20,10 @@ def credit():
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_own_checks():
-    relative = {"check_sample_weight_equivalence_on_dense_data": "Weights are not copies of rows."}
+    relative = {
+        f"check_sample_weight_equivalence_on_{kind}_data": "Weights are not copies of rows."
+        for kind in ("dense", "sparse")
+    }
     results = check_estimator(Discretizer(), expected_failed_checks=relative)
     assert sum(result["status"] == "passed" for result in results) > 40
 

@@ -61,9 +61,9 @@ def _position_of_number(values: pl.Expr, given: pl.DataType, layout: Binning) ->
     )
     numbers, cuts, _ = ordered_values(layout.name, given, layout.dtype, tests)
     if len(cuts) > COMPARED_CUTS:
-        place = pl.lit(cuts).search_sorted(numbers, side="left")
+        place = pl.lit(pl.Series(cuts)).search_sorted(numbers, side="left")
     else:
-        above = ((numbers > cut).cast(pl.UInt8) for cut in cuts)
+        above = ((numbers > cut).cast(pl.UInt8) for cut in cuts.tolist())
         place = sum(above, start=pl.lit(0, pl.UInt8))
     for at, code in enumerate(layout.specials, start=len(cuts) + 1):
         place = pl.when(is_code(values, given, [code])).then(pl.lit(at, pl.UInt32)).otherwise(place)
