@@ -78,25 +78,26 @@ def warned_of(name, member):
 
 
 def unstable_in_polars():
-    """A function is called `pl.name` or `cs.name`, and a method just `name`."""
-    spaces = [type(getattr(pl.first(), name)) for name in NAMESPACES]
-    classes = [pl.DataFrame, pl.LazyFrame, pl.Series, pl.Expr, pl.Schema, pl.Config, *spaces]
-    prefixes = {pl: "pl.", pl.io.plugins: "pl.", pl.selectors: "cs."} | dict.fromkeys(classes, "")
+    """Named as in `pl.row_index`, `bin.find`, or just `sink_batches` for a plain method."""
+    prefixes = {pl: "pl.", pl.io.plugins: "pl.", pl.selectors: "cs."}
+    prefixes |= {type(getattr(pl.first(), name)): f"{name}." for name in NAMESPACES}
+    prefixes |= dict.fromkeys([pl.DataFrame, pl.LazyFrame, pl.Series, pl.Expr, pl.Schema], "")
     for owner, prefix in prefixes.items():
         for name in (each for each in dir(owner) if not each.startswith("_")):
             yield from warned_of(prefix + name, inspect.getattr_static(owner, name))
 
 
 def used_in_package():
-    """Named in the same way. A method is known by its name alone, whatever it is called on."""
+    """Named in the same way. A plain method is known by its name, whatever it is called on."""
     for node in (node for source in SOURCES.values() for node in ast.walk(source)):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("polars"):
             yield from (f"pl.{alias.name}" for alias in node.names)
         called = node.func if isinstance(node, ast.Call) else node
         if isinstance(called, ast.Attribute):
-            is_function = isinstance(called.value, ast.Name) and called.value.id in ("pl", "cs")
-            name = ast.unparse(called) if is_function else called.attr
-            if is_function or called is not node:
+            owner = getattr(called.value, "id", None) or getattr(called.value, "attr", None)
+            has_prefix = owner in ("pl", "cs", *NAMESPACES)
+            name = f"{owner}.{called.attr}" if has_prefix else called.attr
+            if has_prefix or called is not node:
                 yield name
             yield from (f"{name}({keyword.arg}=)" for keyword in getattr(node, "keywords", ()))
 

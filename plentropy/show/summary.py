@@ -83,7 +83,8 @@ def _label_rule(reading: Reading) -> list[str]:
         rules.append(f"by probability × class weight ({weights})")
     if isinstance(reading, Rates) and reading.has_one_label:
         label = names[reading.labels[reading.is_leaf][0]]
-        rules.append(f"every leaf predicts {label}" + ", as no cut-off is set" * (not rules))
+        could_differ = not rules and len(reading.labels) > 1
+        rules.append(f"every leaf predicts {label}" + ", as no cut-off is set" * could_differ)
     return rules
 
 

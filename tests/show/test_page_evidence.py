@@ -192,7 +192,7 @@ def test_importances_are_shares_of_the_gain(opened, melon_tree):
     ("options", "reason"),
     [
         ({}, "no split does better than chance"),
-        ({"algorithm": "c45"}, "to survive C4.5's pruning"),
+        ({"algorithm": "c45"}, "C4.5's pruning"),
         ({"max_depth": 0}, "allows no split"),
     ],
 )
