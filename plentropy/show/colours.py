@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plentropy.show.outline import Entry, Outline
-from plentropy.show.reading import Classes, Rates, Scores
+from plentropy.show.reading import Probabilities, Rates, Scores
 from plentropy.show.words import counted
 
 WHITE, BLACK, OTHER = "#ffffff", "#000000", "#9aa3ad"
@@ -65,7 +65,7 @@ class Palette:
     def is_by_class(self) -> bool:
         if isinstance(self.reading, Scores):
             return self.reading.is_softmax
-        return isinstance(self.reading, Classes) and not isinstance(self.reading, Rates)
+        return isinstance(self.reading, Probabilities) and not isinstance(self.reading, Rates)
 
     def of_class(self, label: int | None) -> str:
         if self.is_by_class:

@@ -16,7 +16,7 @@ from plentropy.errors import require_whole
 from plentropy.nodes.rules import EVERY_ROW
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import conditions_of, parent_array
-from plentropy.show.reading import Answer, Reading, reading_of
+from plentropy.show.reading import Reading, ShownAnswer, reading_of
 from plentropy.show.words import counted, percent
 from plentropy.show.wrapping import Test
 
@@ -55,7 +55,7 @@ class Entry:
     test: Test
     is_forced: bool
     """Whether its test belongs to a split that was imposed."""
-    answers: list[Answer]
+    answers: list[ShownAnswer]
     observed: str
     verdict: str
     rows: float

@@ -26,7 +26,7 @@ SHORT_NAME = 14
 """In cells. A longer name is given once, and not on every node or over a narrow column."""
 
 
-class Answer(NamedTuple):
+class ShownAnswer(NamedTuple):
     name: str
     """The class that the figure is of, where that differs from node to node; else empty."""
     figure: str
@@ -47,7 +47,7 @@ def reading_of(table: NodeTable) -> Reading:
         return Scores(table)
     if table.header.classes is None:
         return Means(table)
-    return Classes(table) if shown_class(table) is None else Rates(table)
+    return Probabilities(table) if shown_class(table) is None else Rates(table)
 
 
 class Reading:
@@ -74,8 +74,8 @@ class Reading:
     def text(self, value: float) -> str:
         raise NotImplementedError
 
-    def answers(self, position: int) -> list[Answer]:
-        return [Answer("", self.text(self.predicted[position]))]
+    def answers(self, position: int) -> list[ShownAnswer]:
+        return [ShownAnswer("", self.text(self.predicted[position]))]
 
     def verdict(self, position: int) -> str:
         """The node's label, where its answers do not name it."""
@@ -120,7 +120,7 @@ class Reading:
         )
 
 
-class Classes(Reading):
+class Probabilities(Reading):
     """Several classes and no positive one: each node's label, and its probability."""
 
     def __init__(self, table: NodeTable) -> None:
@@ -136,14 +136,14 @@ class Classes(Reading):
     def text(self, value: float) -> str:
         return percent(value, self.decimals)
 
-    def answers(self, position: int) -> list[Answer]:
-        return [Answer(self.names[self.labels[position]], self.text(self.predicted[position]))]
+    def answers(self, position: int) -> list[ShownAnswer]:
+        return [ShownAnswer(self.names[self.labels[position]], self.text(self.predicted[position]))]
 
     def class_of(self, position: int) -> int | None:
         return int(self.labels[position])
 
 
-class Rates(Classes):
+class Rates(Probabilities):
     """One class's probability on every node, whatever its label."""
 
     def __init__(self, table: NodeTable) -> None:
@@ -157,7 +157,7 @@ class Rates(Classes):
         self.decimals = min(max(1, decimals_for(100 * rarer, 2)), 6)
         self.has_one_label = len(np.unique(self.labels[self.is_leaf])) == 1
 
-    def answers(self, position: int) -> list[Answer]:
+    def answers(self, position: int) -> list[ShownAnswer]:
         return Reading.answers(self, position)
 
     def verdict(self, position: int) -> str:
@@ -218,15 +218,15 @@ class Scores(Reading):
     def text(self, value: float) -> str:
         return fixed(value, self.decimals, "+")
 
-    def answers(self, position: int) -> list[Answer]:
+    def answers(self, position: int) -> list[ShownAnswer]:
         """Inner nodes have none, so that no reader adds up a path."""
         return self.parts(position) if self.is_leaf[position] else []
 
-    def parts(self, position: int) -> list[Answer]:
+    def parts(self, position: int) -> list[ShownAnswer]:
         scores = self.scores[position]
         if not self.is_softmax or not scores.any():
-            return [Answer("", self.text(scores[0]))]
-        return [Answer(self.names[at], self.text(scores[at])) for at in np.flatnonzero(scores)]
+            return [ShownAnswer("", self.text(scores[0]))]
+        return [ShownAnswer(self.names[at], self.text(scores[at])) for at in np.flatnonzero(scores)]
 
     def class_of(self, position: int) -> int | None:
         is_of_one = self.is_softmax and np.count_nonzero(self.scores[position]) == 1

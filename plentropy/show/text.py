@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from plentropy.nodes.schema import NodeTable
 from plentropy.show.colours import Palette
 from plentropy.show.outline import Entry, Outline, Room, room_for
-from plentropy.show.reading import SHORT_NAME, Answer, Rates, Reading, reading_of
+from plentropy.show.reading import SHORT_NAME, Rates, Reading, ShownAnswer, reading_of
 from plentropy.show.summary import (
     NOTE,
     Fact,
@@ -155,7 +155,7 @@ def _rows(step: _Step, palette: Palette, *, wrap: bool) -> Iterator[Row]:
     below = indent + ("│ " if entry.children else "  ")
     answer_style = "bold " * entry.is_leaf + palette.colour(entry)
     for at in range(max(len(tests), len(entry.answers))):
-        name, figure = entry.answers[at] if at < len(entry.answers) else Answer("", "")
+        name, figure = entry.answers[at] if at < len(entry.answers) else ShownAnswer("", "")
         row = Row(
             guide=below if at else guide,
             test=tests[at] if at < len(tests) else "",
