@@ -29,6 +29,10 @@ def _field(name: str) -> pl.Expr:
     return pl.element().struct.field(name)
 
 
+def _struct(fields: dict[str, pl.Expr]) -> pl.Expr:
+    return pl.struct(each.alias(name) for name, each in fields.items())
+
+
 class JointCounts:
     """Hands a formula the quantities it asks for, and notes them so that each is computed once."""
 
@@ -55,7 +59,7 @@ class JointCounts:
             name: _field(name).cast(pl.Float64) * _field("key").is_not_null()
             for name in self._sums or ["count"]
         }
-        for step in pl.struct(**amounts, **self._parts), pl.struct(**self._asked), result:
+        for step in _struct(amounts | self._parts), _struct(self._asked), result:
             cells = cells.list.eval(step)
         return cells.list.first()
 

@@ -51,14 +51,17 @@ class ScoredCells:
             score=score, hits=weight * is_class, others=weight * ~is_class
         )
 
+    def cost_matrix(self, costs: Costs | None) -> Floats:
+        """By actual and predicted class: these costs, or the stored ones, or 1 for each error."""
+        if costs is None and self.header.costs is not None:
+            return np.array(self.header.costs)
+        return np.array(cost_matrix({} if costs is None else costs, require_classes(self.header)))
+
     def costs(self, costs: Costs | None, predicted: Ints | int) -> Floats:
         """Each cell's cost for a row that gets this label. Any label is wrong for a new class."""
-        classes = require_classes(self.header)
-        stored = self.header.costs or cost_matrix({}, classes)
-        matrix = np.array(
-            [*(stored if costs is None else cost_matrix(costs, classes)), [1.0] * len(classes)]
-        )
-        found: Floats = matrix[np.minimum(self["actual"], len(classes)), predicted]
+        known = self.cost_matrix(costs)
+        matrix = np.vstack([known, np.ones(len(known))])
+        found: Floats = matrix[np.minimum(self["actual"], len(known)), predicted]
         return found
 
     def labels_without(self, position: int) -> Ints:

@@ -11,7 +11,7 @@ from plentropy._core.arrays import Floats
 from plentropy._core.roles import Names
 from plentropy.io.sources import Data
 from plentropy.measures.formulas import x_log_y
-from plentropy.nodes.labels import Costs
+from plentropy.nodes.labels import Costs, first_largest
 from plentropy.nodes.schema import NodeTable
 from plentropy.nodes.shape import label_positions, positive_of, require_classes
 from plentropy.predict import answers
@@ -106,9 +106,13 @@ def _of_classes(
     count, actual = len(require_classes(table.header)), cells["actual"]
     is_known, own = actual < count, np.minimum(actual, count - 1)
     prior = table.frame["probabilities"][0].to_numpy()[None]
+    # A cut-off or costs may label the first row with a class that is seldom right.
+    is_relabelled = table.header.cutoff is not None or table.header.costs is not None
+    likeliest = first_largest(prior)[0] if is_relabelled else label_positions(table)[0]
+    cheapest = first_largest(-prior @ cells.cost_matrix(costs))[0]
     models = {
         "": (cells["predicted"], cells.probabilities, cells["answer"]),
-        "constant_": (label_positions(table)[0], prior, np.zeros_like(actual)),
+        "constant_": (likeliest, prior, np.zeros_like(actual)),
     }
     losses = {}
     for whose, (predicted, probabilities, answer) in models.items():
@@ -122,7 +126,7 @@ def _of_classes(
         else:
             losses[f"{whose}brier"] = (probabilities[answer, shown] - (actual == shown)) ** 2
         if costs is not None or table.header.costs is not None:
-            losses[f"{whose}cost"] = cells.costs(costs, predicted)
+            losses[f"{whose}cost"] = cells.costs(costs, cheapest if whose else predicted)
     means = (
         cells.frame.with_columns(**losses)
         .group_by("group")

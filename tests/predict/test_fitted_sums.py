@@ -211,3 +211,12 @@ def test_the_commands_take_the_options_of_the_calls(models):
     printed = [each.split() for each in run(line).splitlines()]
     assert printed[0][-1] == "'bad'."
     assert ["cost", f"{found['cost']:.6g}", f"{found['constant_cost']:.6g}"] in printed
+
+
+@pytest.mark.parametrize("cutoff", [0.01, 0.99])
+@pytest.mark.parametrize("price", [0.1, 9])
+def test_the_constant_is_the_best_one_whatever_the_cutoff(models, cutoff, price):
+    model, bad = models["default"].relabel(cutoff=cutoff), (loans(0)["default"] == "bad").mean()
+    found = model.evaluate(loans(0), costs={("bad", "good"): price})
+    assert found["constant_accuracy"][0] == pytest.approx(max(bad, 1 - bad))
+    assert found["constant_cost"][0] == pytest.approx(min(price * bad, 1 - bad))

@@ -37,6 +37,8 @@ class ScoreSummary:
         for title, counts in (("Missing values", self.missing), ("Unseen categories", self.unseen)):
             listed = [f"{name!r} {n:,} ({n / self.rows:.1%})" for name, n in counts.items()]
             lines.append(f"{title}: {first_few(listed) or 'none'}.")
+        if self.unseen:
+            lines[-1] += " Those rows end at a split that had no training row of their category."
         if self.broken_features:
             lines.append(f"Broken, but scored on request: {listing(self.broken_features)}.")
         if self.earlier_files:
