@@ -7,13 +7,16 @@ best ones. Rows that share a leaf in every tree share a score, so it works on th
 
 from __future__ import annotations
 
+from functools import reduce
+from operator import add
+
 import numpy as np
 
 from plentropy._core.arrays import Floats, Ints, numbered
 from plentropy.grow.targets import Sample
 from plentropy.grow.targets.base import times
 from plentropy.measures.formulas import TINY
-from plentropy.sums.losses import SoftmaxLoss, SquaredLoss
+from plentropy.sums.losses import SquaredLoss
 
 DESIGN_VALUES = 1 << 20
 STALE_GROWTH = 1.3
@@ -90,7 +93,7 @@ class Joint:
             np.pad(self.constraints, ((0, 0), (0, 1))),
             np.pad(self.curvature, (0, 1)),
         )
-        self.curvature[-1] = self.curvature[:, -1] = self._curvature(cells, slice(-1, None))[:, 0]
+        self.curvature[-1] = self.curvature[:, -1] = self._last_curvature(cells, is_right - share)
         return left, left + 1
 
     def remove(self, tree: int, node: int, children: tuple[int, int], column: int) -> None:
@@ -106,30 +109,42 @@ class Joint:
         del self.scores[column], self.column_trees[column]
         self.score, self.mean, self.objective = self._evaluated(self.coefficients)
 
-    def _curvature(self, cells: Ints, columns: slice) -> Floats:
-        """Some columns of the Hessian at the `frozen` means, summed over some cells."""
-        scores, size = np.array(self.scores), len(self.scores)
-        total = np.zeros((size, size))[:, columns]
-        for first in range(0, len(cells), step := max(1, DESIGN_VALUES // size)):
-            some = cells[first : first + step]
-            design = np.empty((size, len(some)))
-            for column, tree in enumerate(self.column_trees):
-                self.basis[:, column].take(
-                    self.leaves[tree].take(some), out=design[column], mode="clip"
-                )
-            mean, weight = self.frozen[:, some], self.weight[some]
-            if isinstance(self.loss, SoftmaxLoss):
-                scaled = design * mean[scores]
-                total += (design @ (scaled[columns] * weight).T) * (
-                    scores[:, None] == scores[columns]
-                ) - scaled @ (scaled[columns] * weight).T
-            else:
-                total += design @ (design[columns] * (weight * self.loss.variance(mean)[0])).T
-        return total
+    def _last_curvature(self, cells: Ints, design: Floats) -> Floats:
+        """The Hessian's last column, for a coefficient that only some cells hold, by `design`."""
+        mean, own = self.frozen.take(cells, axis=1), self.scores[-1]
+        weight = self.weight.take(cells) * design
+        by_score = -mean * (mean[own] * weight) if self.loss.width > 1 else np.empty_like(mean)
+        by_score[own] = self.loss.variance(mean[own]) * weight
+        return self._by_coefficient([each.take(cells) for each in self.leaves], by_score)
+
+    def _by_coefficient(self, leaves: list[Ints], by_score: Floats) -> Floats:
+        """Sum some cells' values, each by how much of a coefficient its score holds."""
+        by_node = np.zeros(len(self.basis))
+        for own_leaves, own in zip(leaves, self.tree_scores, strict=True):
+            by_node += np.bincount(own_leaves, by_score[own], len(self.basis))
+        return by_node @ self.basis
 
     def _renew(self) -> None:
-        self.frozen, self.renewed_at = self.mean, len(self.scores)
-        self.curvature = self._curvature(np.arange(len(self.weight)), slice(None))
+        """Work out the whole Hessian at the present means."""
+        scores, size = np.array(self.scores), len(self.scores)
+        step = max(1, DESIGN_VALUES // size)
+
+        def summed(first: int) -> Floats:
+            some = slice(first, first + step)
+            mean, weight = self.mean[:, some], self.weight[some]
+            design = np.empty((size, len(weight)))
+            for column, tree in enumerate(self.column_trees):
+                self.basis[:, column].take(self.leaves[tree][some], out=design[column], mode="clip")
+            if self.loss.width == 1:
+                design *= np.sqrt(weight * self.loss.variance(mean[0]))
+                return design @ design.T
+            design *= np.sqrt(weight)
+            scaled = design * mean[scores]
+            total: Floats = (design @ scaled.T) * (scores[:, None] == scores) - scaled @ scaled.T
+            return total
+
+        self.frozen, self.renewed_at = self.mean, size
+        self.curvature = reduce(add, map(summed, range(0, len(self.weight), step)))
 
     def _evaluated(self, coefficients: Floats) -> tuple[Floats, Floats, float]:
         values, score = self.basis @ coefficients, np.zeros((self.loss.width, len(self.weight)))
@@ -154,11 +169,8 @@ class Joint:
             if not is_quadratic and (afresh or is_stale):
                 self._renew()
             residual = self.sums - self.weight * self.mean
-            by_node = sum(
-                np.bincount(leaves, residual[own], len(self.basis))
-                for leaves, own in zip(self.leaves, self.tree_scores, strict=True)
-            )
-            gradient = by_node @ self.basis - self.ridge * (self.coefficients - self.anchor)
+            gradient = self._by_coefficient(self.leaves, residual)
+            gradient -= self.ridge * (self.coefficients - self.anchor)
             step = _constrained_step(
                 self.curvature + np.diag(self.ridge), gradient, self.constraints, self.coefficients
             )

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plentropy._core.arrays import Array, Flags, Floats, Ints, run_numbers
+from plentropy._core.threads import in_threads
 from plentropy.grow.dataset.dataset import Dataset
 from plentropy.measures.formulas import TINY
 
@@ -74,7 +75,8 @@ class Screen:
         table = np.zeros((leaves, len(narrow), COARSE_BINS), complex)
         gain, filled = np.zeros(table.shape[:2]), np.zeros(table.shape[:2], np.intp)
         leaf = run_numbers(bounds) if leaves > 1 else None
-        for pack in self.packs:
+
+        def count(pack: _Pack) -> None:
             sums = _counted(pack, rows, leaf, leaves, pairs)
             for place, size in zip(pack.places, pack.sizes, strict=True):
                 sums = sums.reshape(leaves, size, -1)
@@ -84,6 +86,8 @@ class Screen:
                     own = [place]
                     gain[:, own], filled[:, own] = self._best(sums.sum(axis=2)[:, None], own, least)
                 sums = sums.sum(axis=1)
+
+        in_threads(count, self.packs, worthwhile=len(pairs) > BLOCK_VALUES // 2)
         for kind in (narrow & self.ordered, narrow & ~self.ordered):
             if own := kind.nonzero()[0].tolist():
                 cells = table[:, own, : self.sizes[own].max()]
