@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from plentropy._core.arrays import Array, Floats
+from plentropy._core.arrays import Array, Flags, Floats
 from plentropy.grow.algorithms.cart import FEW_ROWS, TOKEN_PRICE
 from plentropy.measures.formulas import TINY
 from plentropy.sums.search import Node, Searcher
@@ -22,6 +22,8 @@ MOST_DISCOUNT, MOST_DISCOUNT_SHARE = 6.0, 0.75
 likelier it is to hold another, so the discount grows with the sum, within these two bounds."""
 SCREENED_VALUES = 500_000
 """A step screens again the most promising leaves that hold this many values, and others at need."""
+NEAR = 0.1
+"""With an old estimate that is the best, those within this share of it are renewed."""
 SEARCHED_VALUES = 60_000
 SEARCHED_LANES = 8
 """So many lanes are searched at once, as far as they hold no more than those values."""
@@ -45,7 +47,7 @@ class Chooser:
         cut = np.maximum(price - math.log2(len(self.features)), 0.0)
         earned = max(0, len(joint.scores) - joint.loss.width - FULL_PRICE_SPLITS)
         discount = min(earned * DISCOUNT_PER_SPLIT, MOST_DISCOUNT)
-        price = price - self.proven[feature] * np.minimum(cut * MOST_DISCOUNT_SHARE, discount)
+        price -= self.proven[feature] * np.minimum(cut * MOST_DISCOUNT_SHARE, discount)
         return np.minimum(price, TOKEN_PRICE) if self.problem.rows < FEW_ROWS else price
 
     def _promise(self, gain: Floats, saving: Floats, price: Floats) -> Floats:
@@ -53,7 +55,8 @@ class Chooser:
         profit = saving - price
         promise = np.where(profit > 0, gain * profit / (saving + TINY) / self.cost, profit)
         # Fewer digits, so that the order in which rows were added up cannot decide a tie.
-        return np.where(gain > -self.cost, promise, -np.inf).astype(np.float32).astype(float)
+        rounded: Floats = promise.astype(np.float32).astype(float)
+        return np.where(gain > -self.cost, rounded, -np.inf)
 
     def promise_of(self, node: Node) -> float:
         if node.split is None:
@@ -61,32 +64,39 @@ class Chooser:
         saving, price = np.array([node.saving]), np.array([self.price(node)])
         return float(self._promise(node.split.gain, saving, price)[0])
 
-    def _screen(self, nodes: list[Node]) -> None:
-        for some, gain, saving, price in self.searcher.screened(nodes):
+    def _screen(self, nodes: list[Node], wanted: Flags) -> None:
+        """Renew the leaves' promises for the `wanted` candidates."""
+        for some, gain, saving, price in self.searcher.screened(nodes, wanted):
             promises = self._promise(gain, saving, self._full_price(price, self.features))
             for node, own in zip(some, promises, strict=True):
                 if len(node.features) < len(own):
                     own[~np.isin(self.features, node.features)] = -np.inf
-                node.promises = own
+                node.promises = own if wanted.all() else np.where(wanted, own, node.promises)
 
     def best(self, leaves: list[Node], *, afresh: bool = False) -> Node | None:
         """The leaf to split next, with its split. With `afresh`, no old estimate stands."""
         values = np.array([node.size for node in leaves]) * len(self.features)
         tops = np.array([node.promises.max() if len(node.promises) else np.inf for node in leaves])
-        order, stale = np.argsort(-tops, kind="stable"), np.zeros(len(leaves), bool)
+        order, is_old = np.argsort(-tops, kind="stable"), np.zeros(len(leaves), bool)
         if not afresh:
-            stale[order] = (values[order].cumsum() > SCREENED_VALUES) & (tops[order] < np.inf)
-        self._screen([leaves[at] for at in np.flatnonzero(~stale)])
-        promises, bar, best = np.array([node.promises for node in leaves]), -math.inf, None
-        while promises.max() > bar:
-            order = np.argsort(-promises.max(axis=1), kind="stable")
-            if stale[order[0]]:
-                order = order[stale[order]]
+            is_old[order] = (values[order].cumsum() > SCREENED_VALUES) & (tops[order] < np.inf)
+        everything = np.ones(len(self.features), bool)
+        self._screen([leaves[at] for at in np.flatnonzero(~is_old)], everything)
+        promises, stale = np.array([node.promises for node in leaves]), is_old[:, None] & everything
+        bar, best = -math.inf, None
+        while (top := promises.max()) > bar:
+            if stale.flat[promises.argmax()]:
+                old = np.where(stale, promises, -np.inf)
+                order = np.argsort(-old.max(axis=1), kind="stable")[: stale.any(axis=1).sum()]
                 some = order[: max(1, values[order].cumsum().searchsorted(SCREENED_VALUES))]
-                self._screen([leaves[at] for at in some])
-                promises[some], stale[some] = [leaves[at].promises for at in some], False
+                is_near = (old[some] >= max(bar, top - abs(top) * NEAR)).sum(axis=0) > 0
+                wanted = self.searcher.screen.with_packmates(is_near)
+                self._screen([leaves[at] for at in some], wanted)
+                renewed = [leaves[at].promises for at in some]
+                promises[some] = np.where(stale[some] & wanted, renewed, promises[some])
+                stale[some] &= ~wanted
                 continue
-            current = np.where(stale[:, None], -np.inf, promises)
+            current = np.where(stale, -np.inf, promises)
             places, columns = self._shortlist(current, values, bar)
             promises[np.ix_(places, columns)] = -np.inf
             nodes = [leaves[at] for at in places]

@@ -56,7 +56,8 @@ class LogisticLoss(SquaredLoss):
         return log_odds
 
     def mean(self, score: Floats) -> Floats:
-        return 1 / (1 + np.exp(-score))
+        share: Floats = 1 / (1 + np.exp(-score))
+        return share
 
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean)

@@ -66,10 +66,20 @@ class Screen:
                 pack.codes[:] = pack.codes * size + codes
         self.cells = sum(math.prod(pack.sizes) for pack in self.packs)
 
-    def estimates(self, rows: Ints | None, bounds: Ints, pairs: Array, least: Floats) -> Estimates:
+    def with_packmates(self, wanted: Flags) -> Flags:
+        """By candidate, those that are counted for free along with the `wanted` ones."""
+        found = np.zeros(len(wanted), bool)
+        for pack in self.packs:
+            found[pack.places] = wanted[pack.places].any()
+        return found
+
+    def estimates(
+        self, rows: Ints | None, bounds: Ints, pairs: Array, least: Floats, wanted: Flags
+    ) -> Estimates:
         """For some leaves, whose `rows` and `pairs` lie within `bounds`. None is every row.
 
-        `least` is the least share of a leaf that a side may take.
+        `least` is the least share of a leaf that a side may take. Only packs that hold a `wanted`
+        candidate are counted.
         """
         leaves, narrow = len(bounds) - 1, self.sizes <= COARSE_BINS
         table = np.zeros((leaves, len(narrow), COARSE_BINS), complex)
@@ -87,9 +97,10 @@ class Screen:
                     gain[:, own], filled[:, own] = self._best(sums.sum(axis=2)[:, None], own, least)
                 sums = sums.sum(axis=1)
 
-        in_threads(count, self.packs, worthwhile=len(pairs) > BLOCK_VALUES // 2)
+        packs = [pack for pack in self.packs if wanted[pack.places].any()]
+        in_threads(count, packs, worthwhile=len(pairs) > BLOCK_VALUES // 2)
         for kind in (narrow & self.ordered, narrow & ~self.ordered):
-            if own := kind.nonzero()[0].tolist():
+            if own := (kind & wanted).nonzero()[0].tolist():
                 cells = table[:, own, : self.sizes[own].max()]
                 gain[:, own], filled[:, own] = self._best(cells, own, least)
         return Estimates(gain, filled)

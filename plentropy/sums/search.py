@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plentropy._core.arrays import Floats, Ints, batches, bounds_of
+from plentropy._core.arrays import Flags, Floats, Ints, batches, bounds_of
 from plentropy.grow.algorithms.cart import PayingCart, savings
 from plentropy.grow.dataset.dataset import Dataset
 from plentropy.grow.dataset.entries import Entries
@@ -64,7 +64,7 @@ class Searcher:
         self._aimed_at: tuple[int, Floats] | None = None
 
     @cached_property
-    def _screen(self) -> Screen:
+    def screen(self) -> Screen:
         counted = self.dataset.fork()
         counted.part.outcome = self.outcome
         return Screen(counted, 0.0 if self.is_squared else RIDGE)
@@ -105,17 +105,17 @@ class Searcher:
         return float(max(squares.sum() / mass * count / freedom, mean * LEAST_VARIANCE))
 
     def screened(
-        self, nodes: Sequence[Node]
+        self, nodes: Sequence[Node], wanted: Flags
     ) -> Iterator[tuple[list[Node], Floats, Floats, Floats]]:
         """Some of the leaves at a time, with each lane's estimated gain, saving and price."""
         for score in dict.fromkeys(node.score for node in nodes):
             self._aim_at(score)
             alike = [node for node in nodes if node.score == score]
-            work = np.array([len(node.rows) + self._screen.cells / 4 for node in alike])
+            work = np.array([len(node.rows) + self.screen.cells / 4 for node in alike])
             for some in batches(work, BLOCK_VALUES):
-                yield alike[some], *self._estimates(alike[some])
+                yield alike[some], *self._estimates(alike[some], wanted)
 
-    def _estimates(self, nodes: list[Node]) -> tuple[Floats, Floats, Floats]:
+    def _estimates(self, nodes: list[Node], wanted: Flags) -> tuple[Floats, Floats, Floats]:
         problem, bounds = self.dataset.problem, bounds_of([len(node.rows) for node in nodes])
         is_root = len(nodes) == 1 and not nodes[0].depth
         rows = None if is_root else np.concatenate([node.rows for node in nodes])
@@ -123,7 +123,7 @@ class Searcher:
         size = np.array([node.size for node in nodes], float)
         # Curvature stands in for rows, so a side is given the benefit of the doubt.
         least = (problem.algorithm.least_rows - 1) / size / 4 + TIE
-        gain, filled = self._screen.estimates(rows, bounds, pairs, least)
+        gain, filled = self.screen.estimates(rows, bounds, pairs, least, wanted)
         cost = size
         if self.is_squared:
             sums = np.add.reduceat(pairs, bounds[:-1])

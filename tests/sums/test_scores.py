@@ -9,7 +9,10 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.tree import DecisionTreeRegressor
 
 import plentropy as pe
+from plentropy.grow.targets import Sample
 from plentropy.sums import growth
+from plentropy.sums.joint import Joint
+from plentropy.sums.losses import LogisticLoss, PoissonLoss, SoftmaxLoss, SquaredLoss
 from tests.sums.tables import KINDS, answers, fitted, simulated
 
 
@@ -68,6 +71,24 @@ def test_unshrunk_scores_are_the_likeliest(kind, unshrunk):
     assert model.nodes["tree"].max() >= 2
     expected = likeliest(kind, *leaf_indicators(model, frame), frame)
     np.testing.assert_allclose(answers(kind, model, frame), expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("loss", [SquaredLoss(), PoissonLoss(), LogisticLoss(), SoftmaxLoss(3)])
+def test_the_curvature_is_the_second_derivative_of_the_deviance(loss):
+    random = np.random.default_rng(0)
+    joint = Joint(loss, Sample(random.integers(max(2, loss.width), size=200)))
+    for number in range(3):
+        joint.fit(1e-9, afresh=True)
+        joint._renew()
+        left, root = random.random(200) < 0.4, joint.plant(number % loss.width)
+        joint.divide(len(joint.leaves) - 1, root, (left.nonzero()[0], (~left).nonzero()[0]))
+    steps = np.eye(len(joint.coefficients)) * 1e-3
+
+    def at(step):
+        return joint._evaluated(joint.coefficients + step)[2]
+
+    expected = [[at(a + b) - at(a - b) - at(b - a) + at(-a - b) for a in steps] for b in steps]
+    np.testing.assert_allclose(joint.curvature, np.array(expected) / 8e-6, atol=1e-3)
 
 
 def test_a_difference_is_shrunk_by_its_evidence():
