@@ -1,10 +1,13 @@
 """The demo, on the real flights."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import log_loss
 
+import plentropy as pe
 from pipelines import flights
 from pipelines.flights_data import load_flights
 
@@ -18,13 +21,16 @@ def test_the_table_holds_every_flight_and_nothing_known_only_later():
     assert (first["weekday"], first["temp"], first["seats"]) == ("Tue", 39.92, 149)
 
 
-def test_the_demo_beats_a_constant_on_later_months(tmp_path, capsys):
-    flights.main(tmp_path / "out")
-    scored = pl.read_parquet(tmp_path / "out" / "flights_scored.parquet")
-    assert scored["month"].unique().sort().to_list() == [10, 11, 12]
-    known = scored.drop_nulls("late")
-    loss = log_loss(known["late"], known["probability"].struct.field("true"))
-    assert loss < log_loss(known["late"], np.full(known.height, known["late"].mean()))
+def test_both_models_of_the_demo_beat_a_constant_on_later_months(tmp_path, capsys):
+    flights.main(tmp_path)
     printed = capsys.readouterr().out
-    assert float(printed.split("Log loss ")[1].split(",")[0]) == pytest.approx(loss, abs=1e-4)
-    assert "DuckDB agrees with Polars on all 84,292 flights" in printed
+    assert "CART tree for late" in printed and re.search(r"Sum of \d+ trees for late", printed)
+    assert printed.count("DuckDB agrees with Polars on all 84,292 flights") == 2
+    assert pe.load(tmp_path / "flights_tree.parquet").nodes["is_leaf"].sum() <= 100
+    for name, said in zip(("tree", "sum"), re.findall(r"Log loss (\S+),", printed), strict=True):
+        scored = pl.read_parquet(tmp_path / f"flights_{name}_scored.parquet")
+        assert scored["month"].unique().sort().to_list() == [10, 11, 12]
+        known = scored.drop_nulls("late")
+        loss = log_loss(known["late"], known["probability"].struct.field("true"))
+        assert loss < 0.51 < log_loss(known["late"], np.full(known.height, known["late"].mean()))
+        assert float(said) == pytest.approx(loss, abs=1e-4)
