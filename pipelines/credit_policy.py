@@ -71,20 +71,21 @@ def choose_cutoff(tree: pe.Tree, validation: pl.DataFrame) -> pe.Tree:
     gains = tree.gains(validation)
     _print(gains.select("cutoff", "share", "captured", "precision", "cost"))
     cutoff = gains.filter(pl.col("share") <= MOST_DECLINED).sort("cost")["cutoff"][0]
-    print(f"The cheapest cut-off that declines at most {MOST_DECLINED:.0%} is {cutoff:.3f}.")
+    print(f"The cheapest cut-off that declines at most {MOST_DECLINED:.0%} is about {cutoff:.3f}.")
     return tree.relabel(cutoff=cutoff)
 
 
 def judge(policy: pe.Tree, test: pl.DataFrame) -> None:
     quality = policy.evaluate(test, costs=COSTS).row(0, named=True)
     declined = test.select((policy.predict() == BAD).mean()).item()
+    granting_all = COSTS["bad", "good"] * test.filter(pl.col(TARGET) == BAD).height / test.height
     print(
         f"On untouched loans it declines {declined:.0%}, and so stops {quality['recall']:.0%} of "
         f"the bad ones. AUC {quality['auc']:.3f}.\nIts errors cost {quality['cost']:.3f} a loan, "
-        f"against {quality['constant_cost']:.3f} for one answer to all."
+        f"against {granting_all:.3f} for granting every loan."
     )
-    if not quality["cost"] < quality["constant_cost"]:
-        sys.exit("The policy does not beat one answer to all.")
+    if not quality["cost"] < granting_all:
+        sys.exit("The policy does no better than granting every loan.")
 
 
 def export(policy: pe.Tree, test: pl.DataFrame, folder: Path) -> None:

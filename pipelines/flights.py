@@ -44,7 +44,7 @@ def main(folder: Path) -> None:
     models = {"tree": pe.fit(earlier, "late"), "sum": pe.fit_sum(earlier, "late")}
     for name, model in models.items():
         model.save(folder / f"flights_{name}.parquet")
-        print(f"\n{model.summary()}\n\n{model.to_text(max_depth=2)}")
+        print(f"\n{model}")
     for name, model in models.items():
         print(f"\nThe {name}, October to December\n")
         score_twice(model, later, folder / f"flights_{name}_scored.parquet")

@@ -17,14 +17,56 @@ from plentropy.cli import main
 
 RIPE = ["yes"] * 8 + ["no"] * 9
 ESCAPE = "\x1b[31m"
+FUNCTIONS = [
+    ("fit", pe.fit),
+    ("fit", pe.fit_sum),
+    ("score", pe.score),
+    ("rank", pe.rank_features),
+    ("profile", pe.profile),
+    ("bins", pe.discretize),
+    ("drift", pe.drift),
+    ("compare", pe.compare),
+    *(
+        (name, getattr(pe.Tree, name))
+        for name in main.commands
+        if callable(getattr(pe.Tree, name, None))
+    ),
+]
 
 
-@pytest.mark.parametrize(
-    ("command", "function"), [("fit", "fit"), ("score", "score"), ("rank", "rank_features")]
-)
+def parameters_of(command):
+    return main.get_command(None, command).params
+
+
+@pytest.mark.parametrize(("command", "function"), FUNCTIONS)
 def test_every_option_of_the_function_is_on_the_command_line(command, function):
-    offered = {parameter.name for parameter in main.commands[command].params}
-    assert set(inspect.signature(getattr(pe, function)).parameters) - offered == {"client"}
+    offered = {parameter.name for parameter in parameters_of(command)}
+    assert set(inspect.signature(function).parameters) - offered <= {"self", "client"}
+
+
+def test_fit_keeps_the_flags_of_version_0_1():
+    flags = """-t --target -o --output --algorithm --criterion --features --exclude --weight --count
+        --class-weight --task --max-depth --min-samples-leaf --min-samples-split --max-leaves
+        --min-gain --monotone --over --prune --confidence --folds --one-se --validation --fuse
+        --no-fuse --memory-limit --scratch --scheduler --json --separator --decimal-comma --encoding
+        --date-format --skip-rows --missing --text --ragged --quoted --total-row"""
+    offered = {flag for each in parameters_of("fit") for flag in each.opts + each.secondary_opts}
+    assert set(flags.split()) <= offered
+
+
+def test_help_loads_no_engine_and_a_pipe_gets_utf8_in_any_locale(run):
+    script = """
+import sys
+from plentropy.cli import main
+for line in "--help", "fit --help":
+    main(line.split(), standalone_mode=False)
+assert not {"numpy", "pyarrow", "duckdb", "rich"} & set(sys.modules)
+main(sys.argv[1:])
+"""
+    line = [sys.executable, "-c", script, "rank", "watermelon.csv", "-t", "好瓜"]
+    printed = subprocess.check_output(line, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert "纹理" in printed.decode()
+    assert all(f"\n  {name} " in printed.decode() for name in main.commands)
 
 
 @pytest.mark.parametrize("command", main.commands)
@@ -113,12 +155,6 @@ def test_show(run):
     assert len(json.loads(run("show tree.parquet --depth 1 --json"))) == 4
     run("show tree.parquet --html t.html --data melons.csv --svg t.svg --dot t.dot")
     assert all("texture" in Path(name).read_text() for name in ("t.html", "t.svg", "t.dot"))
-
-
-def test_a_pipe_gets_utf8_in_any_locale(run):
-    line = [sys.executable, "-m", "plentropy", "rank", "watermelon.csv", "-t", "好瓜"]
-    printed = subprocess.check_output(line, env={**os.environ, "PYTHONIOENCODING": "ascii"})
-    assert "纹理" in printed.decode()
 
 
 def test_escapes_are_text_in_reports_and_exact_in_sql(run):

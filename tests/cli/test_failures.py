@@ -32,11 +32,20 @@ def contents():
         ("fit melons.csv -t ripe --monotone root", "NAME=NUMBER"),
         ("fit melons.csv -t ripe --prune post", "--validation"),
         ("fit melons.csv -t ripe -o watermelon.csv", "saved as Parquet"),
-        ("rank melons.csv -t ripe --scheduler nonsense://", "Dask scheduler"),
+        ("fit melons.csv -t ripe --scheduler nonsense://", "Dask scheduler"),
         ("fit folder -t ripe --encoding gbk", "not CSV"),
         ("score tree.parquet melons.csv -o tree.parquet", "tree.parquet"),
         ("score tree.parquet melons.csv -o melons.csv", "melons.csv"),
         ("score tree.parquet watermelon.csv -o out.parquet", "'texture'"),
+        ("fit melons.csv -t ripe --cost ripe:no=2", "the classes are 'no', 'yes'"),
+        ("fit melons.csv -t ripe --cost yes=2", "ACTUAL:PREDICTED=NUMBER"),
+        ("fit melons.csv -t ripe --first-split rot", "did you mean 'root'"),
+        ("fit melons.csv -t ripe --first-split root=", "has no value"),
+        ("prune tree.parquet --max-leaves 2 -o tree.parquet", "would overwrite the input"),
+        ("prune tree.parquet --max-leaves 2 -o small.csv", "saved as Parquet"),
+        ("regrow tree.parquet folder --node 1 -o folder/melons.parquet", "overwrite the input"),
+        ("regrow tree.parquet melons.csv --node 99 -o new.parquet", "no node 99"),
+        ("refit tree.parquet watermelon.csv -o new.parquet", "'ripe'"),
         ("show folder/melons.parquet", "tree"),
         ("show tree.parquet --svg tree.parquet", "would overwrite the input"),
         ("show tree.parquet --html melons.csv --data melons.csv", "would overwrite the input"),
@@ -57,10 +66,24 @@ def test_bad_input_changes_nothing(run, line, message):
 
 
 @pytest.mark.parametrize(
-    "line", ["sql tree.parquet", "show tree.parquet --data melons.csv", "fit melons.csv"]
+    ("line", "message"),
+    [
+        ("fti", "'fit'"),
+        ("fit melons.csv", "--target"),
+        ("sql tree.parquet", "--table"),
+        ("show tree.parquet --data melons.csv", "--html"),
+        ("fit melons.csv -t ripe --max-splits 3", "add --sum"),
+        ("fit melons.csv -t ripe --sum --max-leaves 3", "--max-leaves is for a single tree"),
+        ("fit melons.csv -t ripe --sum --no-fuse", "--no-fuse is for a single tree"),
+        ("fit melons.csv -t ripe --sum --steps", "--steps is for a single tree"),
+        ("prune tree.parquet -o small.parquet", "Give one of"),
+        ("prune tree.parquet --max-leaves 2 --complexity 0", "Give one of"),
+        ("segments tree.parquet --where true", "add DATA"),
+    ],
 )
-def test_wrong_usage(run, line):
-    assert "Usage:" in run(line, code=2)
+def test_wrong_usage(run, line, message):
+    report = run(line, code=2)
+    assert "Usage:" in report and message in report.split("Error:")[1]
 
 
 NOISY = """

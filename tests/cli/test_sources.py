@@ -59,6 +59,38 @@ def test_each_command_gives_what_it_gives_for_a_csv(run, stores, source, piped):
     assert pl.read_csv("new.csv").equals(pl.read_parquet("out.parquet"))
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "profile {}",
+        "bins {} -t ripe --max-bins 2",
+        "drift melons.csv {} --where ''",
+        "fit {} -t ripe --sum --max-splits 1",
+        "fit {} -t ripe --algorithm id3 --max-depth 1 --first-split root --steps",
+        "prune tree.parquet --validation {}",
+        "regrow tree.parquet {} --node 2 --split navel",
+        "refit tree.parquet {}",
+        "steps tree.parquet {} --node 0",
+        "importances tree.parquet {} --repeats 1",
+        "segments tree.parquet {} --over root,navel",
+        "gains tree.parquet {}",
+        "calibration tree.parquet {}",
+        "compare tree.parquet tree.parquet {}",
+    ],
+)
+def test_the_other_commands_take_each_kind_of_source(run, stores, line):
+    expected = run(line.format("hard.csv"))
+    for source, stdin in {
+        "farm.duckdb --table hard": None,
+        "farm.xlsx --sheet hard": None,
+        f"lake {HARD}": None,
+        "-": Path("hard.csv").read_bytes(),
+    }.items():
+        # Of drift's two conditions, the first is for the reference.
+        path, _, flags = source.partition(" ")
+        assert run(f"{line.format(path)} {flags}", stdin=stdin) == expected
+
+
 @click.command()
 @click.argument("reference")
 @click.argument("current")

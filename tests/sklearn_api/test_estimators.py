@@ -1,6 +1,9 @@
 """The estimators keep scikit-learn's contract and give the trees that `pe.fit` gives."""
 
+import inspect
+
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
@@ -13,7 +16,14 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 import plentropy as pe
-from plentropy.sklearn import TreeClassifier, TreeRegressor, gain_scores, inputs
+from plentropy.sklearn import (
+    TreeClassifier,
+    TreeRegressor,
+    TreeSumClassifier,
+    TreeSumRegressor,
+    gain_scores,
+    inputs,
+)
 from plentropy.sklearn.estimators import EXPECTED_FAILED_CHECKS
 
 X = pl.DataFrame({"wood": ["oak", "elm", None] * 20, "target": [1.0, None, 3.0, 4.0] * 15})
@@ -28,7 +38,16 @@ FORMS = {
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [TreeClassifier(), TreeRegressor()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        TreeClassifier(),
+        TreeRegressor(),
+        TreeSumClassifier(max_splits=6),
+        TreeSumRegressor(max_splits=6),
+    ],
+    ids=repr,
+)
 def test_scikit_learns_own_checks(estimator):
     results = check_estimator(
         estimator, on_fail=None, expected_failed_checks=EXPECTED_FAILED_CHECKS
@@ -75,6 +94,60 @@ def test_equal_sample_weights_change_nothing(estimator, options):
     for weight in (100, 0.37):
         tree = estimator(**options).fit(rows, y, sample_weight=np.full(len(y), weight)).tree_
         assert tree.tree_id == plain.tree_id
+
+
+@pytest.mark.parametrize(
+    ("estimators", "function"),
+    [
+        ([TreeClassifier, TreeRegressor], pe.fit),
+        ([TreeSumClassifier, TreeSumRegressor], pe.fit_sum),
+    ],
+)
+def test_the_parameters_are_the_options_of_the_function(estimators, function):
+    offered = {name: value for each in estimators for name, value in each().get_params().items()}
+    options = {name: each.default for name, each in inspect.signature(function).parameters.items()}
+    assert offered.items() <= options.items()
+    others = "data target weight count task validation memory_limit scratch client fuse"
+    assert options.keys() - offered.keys() <= set(others.split())
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_sum_is_that_of_fit_sum(classes):
+    rows, _ = noisy()
+    y = np.minimum((rows[:, 0] > 0.1).astype(int) + (rows[:, 1] + rows[:, 2] > 0.3), classes - 1)
+    frame = pl.DataFrame(rows, ["x0", "x1", "x2", "x3"])
+    expected = pe.fit_sum(frame.with_columns(target=y), "target", max_splits=5)
+    model = TreeSumClassifier(max_splits=5).fit(rows, y)
+    assert model.tree_.tree_id == expected.tree_id
+    shares = frame.select(expected.predict_proba()).unnest("probability").to_numpy()
+    assert model.predict_proba(rows) == pytest.approx(shares)
+    assert model.apply(rows).tolist() == frame.select(expected.node_id())["node_id"].to_list()
+
+
+def test_costs_change_the_labels_and_not_the_probabilities():
+    rows, y = noisy()
+    shares = TreeClassifier().fit(rows, y).predict_proba(rows)
+    model = TreeClassifier(costs={(1, 0): 9}).fit(rows, y)
+    assert model.predict_proba(rows) == pytest.approx(shares)
+    assert model.predict(rows).tolist() == (shares[:, 1] > 0.1).tolist() != [*shares.argmax(axis=1)]
+
+
+@pytest.mark.parametrize("estimator", [TreeRegressor, TreeSumRegressor])
+def test_with_exposure_the_prediction_is_a_count(estimator):
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({"young": [True, False] * 500, "years": random.uniform(1, 9, 1000)})
+    expected = np.where(rows["young"], 3.0, 1.0) * rows["years"].to_numpy()
+    model = estimator(criterion="poisson", exposure="years").fit(rows, random.poisson(expected))
+    assert model.predict(rows) == pytest.approx(expected, rel=0.06)
+
+
+def test_pandas_categoricals_are_labels_in_their_order():
+    y = [0, 1, 0] * 20
+    stores = pd.DataFrame({"store": pd.Categorical([1, 2, 3] * 20)})
+    assert TreeClassifier(max_depth=1).fit(stores, y).score(stores, y) == 1
+    grades = pd.DataFrame({"grade": pd.Categorical([*"abc"] * 20, [*"abc"], ordered=True)})
+    model = TreeClassifier(max_depth=1, prune="none").fit(grades, y)
+    assert model.score(grades, y) == pytest.approx(2 / 3)
 
 
 def test_counts_are_copies_of_rows():
