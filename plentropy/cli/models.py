@@ -45,11 +45,9 @@ def print_worked_steps(model: Tree, steps: pl.DataFrame) -> None:
     from plentropy.show.steps import print_steps
     from plentropy.tree import table_of
 
-    if steps.is_empty():
-        return print_text("There is no split to work through.")
     nodes = model.nodes
     forced = nodes.filter(nodes["forced"])["node_id"].to_list()
-    return print_steps(steps, table_of(model).header, forced=forced)
+    print_steps(steps, table_of(model).header, forced=forced)
 
 
 def _facts(model: Tree) -> dict[str, Any]:

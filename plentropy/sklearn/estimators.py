@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-import textwrap
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields, make_dataclass
 from typing import Any, ClassVar, Self, TypeVar
@@ -54,7 +52,7 @@ Estimator = TypeVar("Estimator", bound="_Estimator")
 def _taking(
     declaration: type[ModelOptions], *, but: Collection[str]
 ) -> Callable[[type[Estimator]], type[Estimator]]:
-    """Give an estimator the declared options as its parameters, help included."""
+    """Give an estimator the declared options as its parameters."""
     left_out = {*but, *GIVEN_TO_FIT, *ABOUT_THE_MACHINE}
     taken = [each for each in fields(declaration) if each.name not in left_out]
 
@@ -63,12 +61,6 @@ def _taking(
         holder = make_dataclass(estimator.__name__, parameters, kw_only=True)
         estimator.__init__ = vars(holder)["__init__"]  # type: ignore[method-assign]
         estimator._is_sum = declaration is SumOptions
-        entries = "".join(
-            f"{each.name}\n{textwrap.indent(textwrap.fill(each.metadata['purpose'], 92), '    ')}\n"
-            for each in taken
-        )
-        text = inspect.cleandoc(estimator.__doc__ or "")
-        estimator.__doc__ = text.replace("{options}\n", entries)
         return estimator
 
     return decorate
@@ -235,11 +227,8 @@ class TreeClassifier(_Classifier):
     """A classifier with the options of `pe.fit`. The fitted `Tree` is its `tree_`.
 
     `X` is a Polars or pandas frame or an array, with strings and missing values as they are, or
-    a sparse matrix. An array's columns are called x0, x1, ...
-
-    Parameters
-    ----------
-    {options}
+    a sparse matrix. An array's columns are called x0, x1, ... Weights and counts are given to the
+    method `fit`; `validation` and the options about memory and clusters are not offered.
 
     Examples
     --------
@@ -254,10 +243,6 @@ class TreeClassifier(_Classifier):
 class TreeRegressor(_Regressor):
     """A regressor with the options of `pe.fit`. `X` and `tree_` are as in `TreeClassifier`.
 
-    Parameters
-    ----------
-    {options}
-
     Examples
     --------
     >>> from plentropy.sklearn import TreeRegressor
@@ -271,10 +256,6 @@ class TreeRegressor(_Regressor):
 class TreeSumClassifier(_Classifier):
     """A classifier with the options of `pe.fit_sum`. `X` and `tree_` are as in `TreeClassifier`.
 
-    Parameters
-    ----------
-    {options}
-
     Examples
     --------
     >>> from plentropy.sklearn import TreeSumClassifier
@@ -287,10 +268,6 @@ class TreeSumClassifier(_Classifier):
 @_taking(SumOptions, but=FOR_CLASSES)
 class TreeSumRegressor(_Regressor):
     """A regressor with the options of `pe.fit_sum`. `X` and `tree_` are as in `TreeClassifier`.
-
-    Parameters
-    ----------
-    {options}
 
     Examples
     --------

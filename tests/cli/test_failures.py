@@ -115,8 +115,11 @@ def test_what_compiled_code_prints_is_dropped_only_after_a_signal(run, ending, p
     assert subprocess.run(command, capture_output=True, text=True).stderr == printed
 
 
-@pytest.mark.parametrize("engine", ["polars", "duckdb"])
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    ("number", "engine"),
+    # SIGTERM is passed on to the engine as SIGINT, so it tries both ways.
+    [(signal.SIGINT, "polars"), (signal.SIGTERM, "polars"), (signal.SIGTERM, "duckdb")],
+)
 def test_a_signal_leaves_the_earlier_output_and_no_scratch(run, number, engine):
     melons = pl.read_csv("melons.csv")
     melons.sample(200_000, with_replacement=True).write_parquet("many/0.parquet", mkdir=True)

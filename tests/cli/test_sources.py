@@ -64,7 +64,7 @@ def test_each_command_gives_what_it_gives_for_a_csv(run, stores, source, piped):
     [
         "profile {}",
         "bins {} -t ripe --max-bins 2",
-        "drift melons.csv {} --where ''",
+        "drift melons.csv {} --where ''",  # The first condition is the reference's.
         "fit {} -t ripe --sum --max-splits 1",
         "fit {} -t ripe --algorithm id3 --max-depth 1 --first-split root --steps",
         "prune tree.parquet --validation {}",
@@ -86,7 +86,6 @@ def test_the_other_commands_take_each_kind_of_source(run, stores, line):
         f"lake {HARD}": None,
         "-": Path("hard.csv").read_bytes(),
     }.items():
-        # Of drift's two conditions, the first is for the reference.
         path, _, flags = source.partition(" ")
         assert run(f"{line.format(path)} {flags}", stdin=stdin) == expected
 
