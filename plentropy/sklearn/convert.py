@@ -113,7 +113,7 @@ def _table(tree: Any, dtypes: dict[str, pl.DataType], header: Header) -> NodeTab
     features = list(dtypes.items())
     tests = [
         _test(
-            *features[tree.feature[at]],
+            *features[int(tree.feature[at])],
             float(tree.threshold[at]),
             bool(tree.missing_go_to_left[at]),
             right,

@@ -76,7 +76,8 @@ def test_steps_show_the_textbooks_figures(run):
     worked = "0.998 - (6/17 × 0.918 + 6/17 × 1.000 + 5/17 × 0.722) = 0.108"
     assert worked in run(line) and worked in run("steps tree.parquet melons.csv --node 0")
     assert json.loads(run(f"{line} --json"))["steps"][0]["gain"] == pytest.approx(0.108, abs=5e-4)
-    assert "imposed" in run(f"{line} --first-split touch --max-depth 1")
+    assert "← chosen" in run(line)
+    assert "← chosen" not in run(f"{line} --first-split touch --max-depth 1")
 
 
 def test_a_sum_works_or_is_refused_by_name(run, loans):

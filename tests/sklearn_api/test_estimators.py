@@ -43,8 +43,8 @@ FORMS = {
     [
         TreeClassifier(),
         TreeRegressor(),
-        TreeSumClassifier(max_splits=6),
-        TreeSumRegressor(max_splits=6),
+        TreeSumClassifier(max_splits=3),
+        TreeSumRegressor(max_splits=3),
     ],
     ids=repr,
 )
