@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import polars as pl
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from plentropy._core.arrays import Floats
 from plentropy._core.limits import MAX_SUM_CLASSES, MAX_SUM_SPLITS
@@ -58,9 +60,15 @@ def build_sum(data: Data, target: str, given: SumOptions) -> NodeTable:
             "Fit one tree."
         )
     growth = Growth(dataset, given.max_splits)
-    with progress() as report:
+    # The matrices are small, so BLAS's threads would only spin, for long on a busy machine.
+    with progress() as report, _libraries().limit(limits=1, user_api="blas"):
         growth.grow(report)
     return _table(dataset, growth)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _scores(growth: Growth) -> tuple[list[Node], dict[Node, float], Floats]:

@@ -112,7 +112,7 @@ class Growth:
     def _advance(self, most: float, report: Report) -> None:
         """Add splits until `PATIENCE` in a row have failed to pay or to matter."""
         strikes, is_swept = 0, False
-        while strikes < PATIENCE and len(self.made) < most and self.leaves:
+        while strikes < PATIENCE and len(self.made) < most and self.leaves and not self._is_exact():
             node = self.chooser.best(self.leaves)
             if node is None or not (is_swept or self._is_worthy(node)):
                 node, is_swept = self.chooser.best(self.leaves, afresh=True), True
@@ -121,6 +121,11 @@ class Growth:
             made = self._split(node)
             strikes = 0 if made.pays(made.gain) and made.gain > self.floor else strikes + 1
             report(f"{len(self.made)} splits", 0, None)
+
+    def _is_exact(self) -> bool:
+        """Whether little is left but what shrinking holds back, which more splits would chase."""
+        left = self.cost - (self.first_deviance - self.joint.deviance)
+        return left < self.cost / 4 and left < 3 * self.joint.held_back()
 
     def _is_worthy(self, node: Node) -> bool:
         assert node.split is not None

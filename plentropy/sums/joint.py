@@ -199,15 +199,20 @@ class Joint:
         self.ridge[splits] += ridge
         self.objective += ridge * float(self.coefficients[splits] @ self.coefficients[splits])
 
+    def _unshrunk(self) -> Floats:
+        """The curvature, with just enough ridge to be inverted."""
+        return self.curvature + np.diag(self.curvature.diagonal() * 1e-10 + TINY)
+
     def own_share_of_last(self, *, shrunk: bool) -> float:
         """The share of the newest coefficient's curvature that is left once the others adapt."""
-        shared, own, others = (
-            self.curvature[:-1, -1],
-            self.curvature[-1, -1],
-            self.curvature[:-1, :-1],
-        )
-        ridge = self.ridge[:-1] if shrunk else others.diagonal() * 1e-10 + TINY
-        return float(1 - shared @ np.linalg.solve(others + np.diag(ridge), shared) / (own + TINY))
+        whole = self.curvature + np.diag(self.ridge) if shrunk else self._unshrunk()
+        taken = whole[-1, :-1] @ np.linalg.solve(whole[:-1, :-1], whole[:-1, -1])
+        return float(1 - taken / (self.curvature[-1, -1] + TINY))
+
+    def held_back(self) -> float:
+        """By about how much the deviance would fall without the ridge."""
+        gradient = self._by_coefficient(self.leaves, self.sums - self.weight * self.mean)
+        return float(gradient @ np.linalg.solve(self._unshrunk(), gradient))
 
     def worth_of_coefficients(self) -> Floats:
         """By about how much the objective would rise without each, the others being refitted."""

@@ -18,6 +18,18 @@ def test_classes_that_one_cut_separates_get_finite_and_confident_scores():
     assert ((sure[~frame["y"]] < 0.02) & (sure[~frame["y"]] > 0)).all()
 
 
+@pytest.mark.parametrize("rows", [120, 600, 6000])
+@pytest.mark.parametrize("options", [{}, {"max_splits": 20}])
+@pytest.mark.parametrize("kind", ["number", "events", "two classes"])
+def test_a_signal_without_noise_gets_no_needless_split(kind, rows, options):
+    young, urban = pl.col("age") < 20, pl.col("urban")
+    y = {"number": 2.0 * young + urban, "events": (2 + 4 * young) * (1 + urban)}.get(kind, young)
+    frame = pl.select(age=pl.int_range(rows) % 60, urban=pl.int_range(rows) // 60 % 2 == 0)
+    criterion = "poisson" if kind == "events" else None
+    model = pe.fit_sum(frame.with_columns(y=y), "y", criterion=criterion, **options)
+    assert splits(model) == (1 if kind == "two classes" else 2)
+
+
 @pytest.mark.parametrize("others", [["fine"], ["fine", "good"]])
 def test_a_small_sure_segment_of_a_rare_class_is_found(others):
     random = np.random.default_rng(0)
