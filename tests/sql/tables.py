@@ -277,7 +277,7 @@ def with_rule(random, model, rule):
         return model.relabel(cutoff=cutoff, positive=random.choice(classes))
     if rule == "costs":
         errors = [(actual, said) for actual in classes for said in classes if actual != said]
-        costs = {pair: random.choice([0.5, 1, 2, 4]) for pair in errors}
+        costs = {pair: random.choice([0.5, 1, 2]) for pair in errors} | {errors[-1]: 8}
         return model.relabel(costs=costs | {(classes[0], classes[0]): random.choice([0, -1])})
     return model
 

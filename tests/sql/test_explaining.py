@@ -15,8 +15,9 @@ def explained(model, frame, k, positive=None, **options):
     with connection() as con:
         con.register("rows", frame.to_arrow())
         query = model.to_sql("rows", contributions=True, reasons=k, positive=positive, **options)
-        found = con.sql(query).pl()
-    assert found.columns == [*frame.columns, "prediction", "contributions", "reasons"]
+        scored, outputs = con.sql(query), ["prediction", "contributions", "reasons"]
+        assert scored.columns == [*frame.columns, *outputs]
+        found = scored.select(*outputs).pl()
     expected = frame.select(model.contributions(positive), model.reasons(k, positive=positive))
     assert found.select(expected.columns).schema == expected.schema
     assert_explanations(found, expected)
@@ -47,7 +48,7 @@ def test_a_poisson_model_names_what_raises_the_rate(fit):
 
 def test_a_tree_with_no_tests_has_no_reasons():
     found = explained(tree_of(Node([1.5]), pl.Float64()), pl.DataFrame({"x": [1]}), 2)
-    assert found.row(0)[1:] == (1.5, {"base": 1.5}, [])
+    assert found.row(0) == (1.5, {"base": 1.5}, [])
 
 
 def test_requests_that_sql_cannot_meet_are_refused():
@@ -57,7 +58,7 @@ def test_requests_that_sql_cannot_meet_are_refused():
         stump().to_sql("rows", nodes="nodes", reasons=1)
     with pytest.raises(OptionError, match="relabel"):
         stump().to_sql("rows", positive="a")
-    with pytest.raises(OptionError, match="'base', 'Base'.*contributions out"):
+    with pytest.raises(OptionError, match=r"'base', 'Base'.*contributions out"):
         stump(name="Base").to_sql("rows", contributions=True)
     with pytest.raises(OptionError, match=r"63 bytes.*contributions out"):
         stump(name="x" * 60).to_sql("rows", dialect="postgres", contributions=True)

@@ -99,7 +99,7 @@ def test_each_bin_describes_its_training_rows_and_the_rarer_class_is_the_risk(lo
         holds = duckdb.from_arrow(values).select(f"coalesce({test}, false)").pl().to_series()
         assert (rows, share) == (holds.sum(), pytest.approx(holds.mean())), words
         assert rate == pytest.approx(loans["bad"].filter(holds).mean()), words
-        totals += holds * points
+        totals += holds.cast(pl.Int64) * points
     assert duckdb.sql(model.scorecard_sql("loans")).pl()["points"].to_list() == totals.to_list()
     risk = loans.select(model.predict_proba(labels[0])).to_series()
     assert (totals - 600 - 20 * ((1 - risk) / risk / 50).log(2)).abs().max() <= 3 * 0.5
