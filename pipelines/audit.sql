@@ -1,4 +1,4 @@
--- Audit a saved tree with DuckDB alone. It prints one row per finding, faults first.
+-- Audit a saved tree, or sum of trees, with DuckDB alone. It prints one row per finding, faults first.
 --
 --   duckdb < pipelines/audit.sql                                   reads tree.parquet
 --   duckdb -cmd "SET VARIABLE tree = 'model.parquet'" < pipelines/audit.sql
@@ -9,6 +9,8 @@
 WITH RECURSIVE
 nodes AS (
   FROM read_parquet(coalesce(getvariable('tree'), 'tree.parquet'), hive_partitioning = false)
+  -- Format 1 lacks these columns.
+  UNION ALL BY NAME SELECT 0 AS tree, [0e0] AS score WHERE false
 ),
 rooted AS (
   SELECT node_id FROM nodes WHERE parent_id IS NULL
@@ -24,7 +26,8 @@ splits AS (
     max(child.threshold) FILTER (child.operator = '<=') AS low,
     min(child.threshold) FILTER (child.operator = '>') AS high,
     flatten(list(list_distinct(child.categories))) AS categories,
-    bool_and(child.is_leaf AND child.prediction = parent.prediction) AS changes_nothing
+    bool_and(child.is_leaf AND coalesce(child.score = parent.score,
+      child.prediction = parent.prediction)) AS changes_nothing
   FROM nodes AS parent JOIN nodes AS child ON child.parent_id = parent.node_id
   WHERE NOT parent.is_leaf
   GROUP BY parent.node_id, parent.split_feature, parent.split_missing, parent.weight, parent.gain
@@ -37,7 +40,8 @@ features AS (
 ),
 findings (severity, finding, node_id, detail) AS (
   SELECT 'fault', 'not one root', NULL::BIGINT, format('{} nodes have no parent', count(*))
-  FROM nodes WHERE parent_id IS NULL HAVING count(*) <> 1
+  FROM nodes WHERE parent_id IS NULL
+  HAVING count(*) FILTER (coalesce(tree, 0) = 0) <> 1 OR count(*) > count(DISTINCT coalesce(tree, 0))
   UNION ALL
   SELECT 'fault', 'repeated id', node_id, format('{} rows', count(*))
   FROM nodes GROUP BY node_id HAVING count(*) > 1

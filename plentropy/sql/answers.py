@@ -170,8 +170,8 @@ def _of_softmax(
 
 
 def _relative_odds(own: str, scores: Sequence[str]) -> str:
-    """In differences, which stay finite where the scores' own exponentials would not."""
-    return " + ".join(f"EXP({score} - {own})" for score in scores)
+    """Only differences count, so large scores do not overflow."""
+    return " + ".join("1" if score == own else f"EXP({score} - {own})" for score in scores)
 
 
 def _combined(values: Sequence[str], weights: Floats, dialect: Dialect) -> str:

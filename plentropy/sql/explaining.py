@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,11 +13,14 @@ import polars as pl
 from plentropy.nodes.conditions import Condition
 from plentropy.nodes.explanations import Explanation, base_name
 from plentropy.nodes.rules import Allowed
-from plentropy.nodes.schema import MISSING, NodeTable
+from plentropy.nodes.schema import ABOVE, MISSING, NodeTable
 from plentropy.nodes.shape import conditions_of, parent_array
 from plentropy.sql.case import CaseWriter
 from plentropy.sql.conditions import all_of
+from plentropy.sql.dialects.base import Clause
 from plentropy.sql.select import Select
+
+FEW_VISITS = 4
 
 
 def contribution_columns(
@@ -128,12 +132,38 @@ class _Wording:
         ]
         if _agree_on_order(visits):
             visits.sort(key=_tightest_first)
-        words = self._case(feature, visits, Allowed(), Allowed(), frozenset(), 1)
+        is_range = all(each.allowed.categories is None for each in visits)
+        words: tuple[list[Clause], str]
+        if is_range and sum(not each.is_first for each in visits) > FEW_VISITS:
+            words = [], self._range(feature, visits)
+        else:
+            words = self._case(feature, visits, Allowed(), Allowed(), frozenset(), 1)
         dialect, predicates = self._writer.dialect, self._writer.predicates
         if feature in predicates.not_null:
             return dialect.case(*words)
         lacks = predicates.missing(feature, self._features[feature])
         return dialect.case([(lacks, dialect.string(f"{feature} {MISSING}")), *words[0]], words[1])
+
+    def _range(self, feature: str, visits: Sequence[_Visit]) -> str:
+        """Each bound is found alone, as `_case` would list every pair of them."""
+        dialect, dtype = self._writer.dialect, self._features[feature]
+        self._writer.count(2 * len(visits))
+        lows, highs, prefixes = [], [], []
+        for node, allowed, _ in visits:
+            comes, words = self._comes_to(node), allowed.in_words(feature, dtype)
+            if allowed.at_most is not None:
+                highs.append((comes, dialect.string(words)))
+            elif allowed.above is not None:
+                lows.append((comes, dialect.string(words)))
+                bound = words.removeprefix(f"{feature} {ABOVE} ")
+                prefixes.append((comes, dialect.string(f"{bound} < ")))
+        low = dialect.case(lows, dialect.string(Allowed().in_words(feature, dtype)))
+        if not highs:
+            return low
+        high = dialect.joined(
+            dialect.case(prefixes, dialect.string("")), dialect.case(highs, "NULL")
+        )
+        return f"COALESCE({high}, {low})"
 
     def _case(
         self,
@@ -143,7 +173,7 @@ class _Wording:
         possible: Allowed,
         excluded: frozenset[str],
         depth: int,
-    ) -> tuple[list[tuple[str, str]], str]:
+    ) -> tuple[list[Clause], str]:
         """The clauses and the ELSE for a row whose value is `possible` and not `excluded`."""
         dialect, clauses = self._writer.dialect, []
         for place, (node, allowed, is_first) in enumerate(visits):
@@ -186,9 +216,12 @@ def _agree_on_order(visits: Sequence[_Visit]) -> bool:
     )
 
 
-def _tightest_first(visit: _Visit) -> tuple[int, float]:
+def _tightest_first(visit: _Visit) -> tuple[int, Any]:
     """The first bound on each side that a row passes then settles that side."""
     above, at_most, categories, *_ = visit.allowed
     if categories is not None:
         return (0 if visit.is_first else 1), len(categories)
-    return (2, -float(above)) if above is not None else (3, float(at_most or 0))
+    if above is None:
+        return 3, at_most or 0
+    # Negating a Decimal would round it.
+    return 2, above.copy_negate() if isinstance(above, Decimal) else -above

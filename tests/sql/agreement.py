@@ -42,7 +42,9 @@ def in_polars(tree, frame):
 def in_duckdb(con, tree, table, **options):
     query = tree.to_sql(table, probabilities=tree.classes is not None, node_id=True, **options)
     outputs = "prediction, node_id" + ", probability" * (tree.classes is not None)
-    return con.sql(f"SELECT {outputs} FROM ({query})").pl()
+    # A relation would plan the query more than once.
+    con.execute(f"CREATE OR REPLACE TEMP TABLE found AS SELECT {outputs} FROM ({query})")
+    return con.table("found").pl()
 
 
 def agreed_scores(tree, frame, folder, *, arrow=False, case=True, expected=None, **options):

@@ -1,14 +1,16 @@
 """A node table edited in DuckDB changes the join's scores, and loads to give the same ones."""
 
+from random import Random
+
 import duckdb
 import polars as pl
 import pytest
 
 import plentropy as pe
 from plentropy.nodes.conditions import Condition
-from tests.sql.agreement import agreed_scores, assert_scores, connection
+from tests.sql.agreement import agreed_scores, assert_scores, connection, in_polars
 from tests.sql.oracle import expected_scores
-from tests.sql.tables import Node, tree_of
+from tests.sql.tables import Node, random_sum, tree_of
 
 BIG = 2**60
 ROWS = pl.DataFrame(
@@ -118,3 +120,56 @@ def test_an_edit_that_the_query_cannot_follow_stops_it(edit, message, con):
     con.execute(edit)
     with pytest.raises(duckdb.Error, match=message):
         con.sql(QUERY).fetchall()
+
+
+SUM = random_sum(Random(1), ROWS.with_row_index("id"), pl.Series(["a", "b", "c"]), depth=2)
+SUM_QUERY = SUM.to_sql("rows", nodes="summands", probabilities=True, node_id=True)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE summands SET score = [0, 9, 0] WHERE tree = 2",
+        "DELETE FROM summands WHERE tree IN (2, 6)",
+        "UPDATE summands SET is_leaf = true WHERE depth = 0",
+        "UPDATE summands SET cutoff = 0.01, positive = 'a' WHERE tree = 0",
+        "UPDATE summands SET costs = [[0, 50, 50], [1, 0, 1], [1, 1, 0]] WHERE tree = 0",
+    ],
+)
+def test_edit_of_a_sum(edit, con):
+    con.from_arrow(SUM.nodes.to_arrow()).create("summands")
+    edited = con.execute(edit).table("summands").pl()
+    expected = expected_scores(edited, ROWS)
+    assert expected != expected_scores(SUM.nodes, ROWS)
+    assert_scores(con.sql(SUM_QUERY).pl(), expected, "the query written before the edit")
+    assert_scores(in_polars(pe.load(edited), ROWS), expected, "the loaded table")
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ("DELETE FROM summands WHERE tree = 0", "one root"),
+        ("UPDATE summands SET tree = 2 WHERE tree = 4", "one root"),
+        ("UPDATE summands SET score = NULL WHERE tree = 2", "another kind"),
+        ("UPDATE summands SET missing_share = 0.5", "never spreads"),
+        ("CREATE OR REPLACE TABLE summands AS FROM nodes", "another kind"),
+    ],
+)
+def test_an_edit_of_a_sum_that_the_query_cannot_follow_stops_it(edit, message, con):
+    con.from_arrow(SUM.nodes.to_arrow()).create("summands")
+    with pytest.raises(duckdb.Error, match=message):
+        con.execute(edit).execute(SUM_QUERY).fetchall()
+
+
+def test_a_trees_query_stops_at_a_sum(con):
+    con.execute("DROP TABLE nodes").from_arrow(SUM.nodes.to_arrow()).create("nodes")
+    with pytest.raises(duckdb.Error, match="another kind"):
+        con.execute(QUERY).fetchall()
+
+
+def test_a_table_in_format_1_is_scored_and_viewed_as_it_is(con):
+    later = "tree, score, mean, quantiles, forced, positive, cutoff, costs"
+    con.execute(f"CREATE OR REPLACE TABLE nodes AS SELECT * EXCLUDE ({later}) FROM nodes")
+    assert_scores(con.sql(QUERY).pl(), expected_scores(TREE.nodes, ROWS), "format 1")
+    found = con.execute(pe.inspection_sql()).sql("SELECT rule FROM rules").pl()
+    assert found["rule"].equals(TREE.rules()["rule"])

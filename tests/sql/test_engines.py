@@ -137,6 +137,19 @@ def test_contributions_and_reasons(engine, kind):
 
 
 @on()
+def test_reasons_merge_the_bounds_of_many_trees(engine):
+    random = Random(0)
+    frame = pl.DataFrame({"id": range(40), "größe": [None, *range(39)]})
+    model = random_sum(random, frame, pl.Float64(), depth=4)
+    assert "COALESCE" in model.to_sql(TABLE, reasons=1)
+    engine.load(frame)
+    found = scores(engine, model, reasons=1)[:, 1]
+    found = found.list.first() if found.dtype == pl.List else found
+    assert found.to_list() == frame.select(model.reasons(1).list.first())["reasons"].to_list()
+    assert found.str.contains(" < größe <= ").any()
+
+
+@on()
 def test_a_scorecards_points(engine):
     random = Random(0)
     frame = plain_table(engine, random)

@@ -64,6 +64,38 @@ def test_views_of_fitted_trees(target, options):
     assert_views_agree(pe.connect(tree), tree)
 
 
+@pytest.fixture(scope="module")
+def policies():
+    number = pl.int_range(600)
+    rows = pl.select(age=pl.when(number % 11 > 0).then(number % 60), zone=number // 60 % 3)
+    claims = (pl.col("age") < 20).fill_null(True) * 2 + pl.col("zone") + (number % 7 == 0)
+    return rows.with_columns(claims=claims, years=number % 2 + 1.0, large=claims > 2)
+
+
+@pytest.mark.parametrize("fit", [pe.fit, pe.fit_sum])
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        ("large", {"positive": False}),
+        ("claims", {"task": "classification", "max_depth": 2}),
+        ("claims", {"task": "regression"}),
+        ("claims", {"criterion": "poisson", "exposure": "years"}),
+    ],
+)
+def test_views_of_default_trees_and_sums(fit, target, options, policies):
+    model = fit(policies, target, features=["age", "zone"], **options)
+    assert model.rules()["rule"].str.contains("or missing").any()
+    assert_views_agree(pe.connect(model), model)
+
+
+def test_a_sum_is_audited_tree_by_tree(policies, tmp_path):
+    pe.fit_sum(policies, "claims", task="regression", features=["age", "zone"]).save(
+        path := tmp_path / "sum.parquet"
+    )
+    con = duckdb.connect().execute("SET VARIABLE tree = ?", [str(path)])
+    assert con.sql((ROOT / "pipelines" / "audit.sql").read_text(encoding="utf-8")).fetchall() == []
+
+
 @pytest.mark.parametrize(
     "edit",
     [
@@ -82,7 +114,7 @@ def test_views_follow_an_edit(edit):
     assert_views_agree(con, edited)
 
 
-@pytest.mark.parametrize("name", ["tree", "root", "reached", "walk", "splits", 'my."odd.name"'])
+@pytest.mark.parametrize("name", ["tree", "root", "nodes", 'my."odd.name"'])
 def test_the_definitions_work_on_any_table(name, tmp_path):
     tree = pe.fit(MELONS, "ripe", algorithm="id3")
     tree.save(tmp_path / "tree.parquet")
@@ -103,8 +135,19 @@ def test_cookbook(tmp_path, monkeypatch):
         if language == "python":
             exec(code, names)
         else:
-            results.append(names["con"].sql(code).fetchall())
-    purest, with_colour, why, traffic, difference = results
+            results.append(names["con"].sql(code).pl())
+    *others, segments, gains, moves, steps = results
+    tree, smaller, holdout = names["tree"], names["smaller"], names["holdout"]
+    for found, expected in [
+        (segments, tree.segments(holdout).filter(pl.col("rows") > 0)),
+        (gains, smaller.gains(holdout)),
+        (moves, pe.compare(tree, smaller, holdout).filter("changed")),
+        (steps, tree.steps(MELONS, 0).sort("feature", "branch")),
+    ]:
+        assert found.height
+        assert_frame_equal(found, expected.select(found.columns), check_dtypes=False)
+    assert set(segments["held_up"]) == {True, False}
+    purest, with_colour, why, traffic, difference = (each.rows() for each in others)
     clear, curled = "texture = 'clear'", "root = 'slightly curled'"
     assert purest == [
         (f"{clear} and root = 'curled'", "yes", 5, 1),

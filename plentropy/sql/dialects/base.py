@@ -278,6 +278,10 @@ class Dialect:
         lines = [*(f"WHEN {test} THEN {result}" for test, result in clauses), f"ELSE {otherwise}"]
         return "CASE\n" + self.indented("\n".join(lines)) + "\nEND"
 
+    def joined(self, first: str, second: str) -> str:
+        """Two texts as one; null if either is."""
+        return f"{first}{self.concatenation}{second}"
+
     def largest(self, values: Sequence[str]) -> str:
         """SQLite's functions take at most 127 arguments."""
         if len(values) > MAX_ARGUMENTS:

@@ -131,6 +131,9 @@ class MySQL(Dialect):
             return f"_utf8mb4 X'{text.encode().hex()}'"
         return "_utf8mb4" * (not text.isascii()) + self.quoted(text)
 
+    def joined(self, first: str, second: str) -> str:
+        return f"CONCAT({first}, {second})"
+
     def operands(self, column: str, dtype: pl.DataType, threshold: Threshold) -> tuple[str, str]:
         if isinstance(dtype, pl.Datetime) and dtype.time_zone:
             # This reads a TIMESTAMP as it is stored, with no trip through the session's zone.
