@@ -15,6 +15,11 @@ def connection():
     return con
 
 
+def result(con, query):
+    """A relation would plan the query more than once."""
+    return con.execute(f"CREATE OR REPLACE TEMP TABLE found AS {query}").table("found").pl()
+
+
 def assert_scores(found, expected, route):
     """`found` is a frame of prediction, perhaps probability, and node_id."""
     predictions, probabilities, node_ids = map(list, zip(*expected, strict=True))
@@ -42,9 +47,7 @@ def in_polars(tree, frame):
 def in_duckdb(con, tree, table, **options):
     query = tree.to_sql(table, probabilities=tree.classes is not None, node_id=True, **options)
     outputs = "prediction, node_id" + ", probability" * (tree.classes is not None)
-    # A relation would plan the query more than once.
-    con.execute(f"CREATE OR REPLACE TEMP TABLE found AS SELECT {outputs} FROM ({query})")
-    return con.table("found").pl()
+    return result(con, f"SELECT {outputs} FROM ({query})")
 
 
 def agreed_scores(tree, frame, folder, *, arrow=False, case=True, expected=None, **options):

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 
 import polars as pl
 
@@ -116,8 +117,12 @@ class Node:
     children: Sequence["Node"] = ()
 
 
-def tree_of(root, labels, *, class_weights=None, **options):
+def tree_of(root, labels, **options):
     """`labels` is a Series of classes, or a float dtype for regression."""
+    return pe.load(nodes_of(root, labels, **options))
+
+
+def nodes_of(root, labels, *, class_weights=None, **options):
     nodes, parents = [root], [None]
     for number, each in enumerate(nodes):
         nodes += each.children
@@ -152,8 +157,7 @@ def tree_of(root, labels, *, class_weights=None, **options):
     columns |= {name: [value] * len(nodes) for name, value in alike.items()}
     columns |= {name: [value] + [None] * (len(nodes) - 1) for name, value in on_root.items()}
     absent = [None] * len(nodes)
-    frame = pl.DataFrame(pl.Series(n, columns.get(n, absent), dtype) for n, dtype in schema.items())
-    return pe.load(frame)
+    return pl.DataFrame(pl.Series(n, columns.get(n, absent), dtype) for n, dtype in schema.items())
 
 
 def stump(dtype=pl.Float64, threshold=5.0, name="x", labels=("a", "b"), **options):
@@ -183,6 +187,7 @@ def _cut(threshold, share):
     )
 
 
+@cache
 def balanced(leaves):
     """A leaf for each integer from 0, which says whether it is even."""
 
@@ -197,6 +202,7 @@ def balanced(leaves):
     return tree_of(between(0, leaves - 1), PARITIES)
 
 
+@cache
 def chain(depth, share):
     """A leaf for each integer from 0 to depth, each one level below the last."""
     below = Node(parity(depth))
@@ -208,6 +214,10 @@ def chain(depth, share):
 
 def random_tree(random, frame, labels, *, depth, blends):
     """Any consistent tree: with gaps between thresholds, absent children and lost shares."""
+    return pe.load(_random_nodes(random, frame, labels, depth, blends))
+
+
+def _random_nodes(random, frame, labels, depth, blends):
     width = len(labels) if isinstance(labels, pl.Series) else 1
 
     def grown(condition, levels):
@@ -224,7 +234,7 @@ def random_tree(random, frame, labels, *, depth, blends):
         return Node(answer, condition, [grown(test, levels - 1) for test in tests])
 
     weights = [random.choice([0.5, 1.0, 3.0]) for _ in range(width)]
-    return tree_of(
+    return nodes_of(
         grown(None, depth),
         labels,
         class_weights=weights if width > 1 and random.random() < 0.5 else None,
@@ -238,7 +248,7 @@ def random_sum(random, frame, labels, *, depth, poisson=False):
     columns = [frame[["id", name]] for name in frame.columns[1:]]
     depths = [0, *[min(depth, 2)] * len(columns), depth, depth]
     trees = [
-        random_tree(random, rows, labels, depth=levels, blends=False).nodes.with_columns(
+        _random_nodes(random, rows, labels, levels, False).with_columns(
             pl.col("node_id", "parent_id") + 1000 * number, tree=pl.lit(2 * number, pl.Int64)
         )
         for number, (rows, levels) in enumerate(
@@ -249,7 +259,7 @@ def random_sum(random, frame, labels, *, depth, poisson=False):
     # Round scores make ties between classes and between reasons.
     values = [0.0, 0.5, -0.5, 1.0, -1.0, 0.1, 0.2, -0.3, random.uniform(-2, 2)]
     scores = [random.choices(values, k=width) for _ in range(nodes.height)]
-    nodes = nodes.with_columns(score=pl.Series(scores))
+    nodes = nodes.with_columns(score=pl.Series(scores), format_version=pl.lit(2, pl.Int64))
     if poisson:
         options = pl.lit(json.dumps({"criterion": "poisson"}))
         nodes = nodes.with_columns(pl.col("prediction").abs(), options=options)

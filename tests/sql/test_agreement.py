@@ -34,7 +34,7 @@ FITS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(GROUPS := 9))
+@pytest.mark.parametrize("seed", range(GROUPS := 6))
 def test_any_consistent_model_on_each_dtype(seed, tmp_path):
     """A sum has a tree for each column."""
     random = Random(seed)

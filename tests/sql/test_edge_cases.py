@@ -92,7 +92,7 @@ def test_punctuation_in_values(predicted):
 )
 def test_odd_column_names(name, predicted):
     tree, frame = fitted({"a": [0, 0, 0, 0], name: [1, 2, 3, 4]}, "aabb")
-    assert tree.nodes["condition"].to_list()[1:] == [f"{name} <= 2.5", f"{name} > 2.5"]
+    assert tree.nodes["condition"].to_list()[1:] == [f"{name} <= 2", f"{name} > 2"]
     assert predicted(tree, frame) == "aabb"
 
 

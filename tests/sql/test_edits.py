@@ -8,7 +8,7 @@ import pytest
 
 import plentropy as pe
 from plentropy.nodes.conditions import Condition
-from tests.sql.agreement import agreed_scores, assert_scores, connection, in_polars
+from tests.sql.agreement import assert_scores, connection, in_duckdb, in_polars, result
 from tests.sql.oracle import expected_scores
 from tests.sql.tables import Node, random_sum, tree_of
 
@@ -93,12 +93,14 @@ def con():
 )
 def test_edit(edit, labels, con, tmp_path):
     con.execute(edit)
-    found = con.sql(QUERY).pl()
+    found = result(con, QUERY)
     assert "".join(found["prediction"]) == labels
     expected = expected_scores(con.table("nodes").pl(), ROWS)
     assert_scores(found, expected, "the query written before the edit")
     con.execute("COPY nodes TO ?", [str(tmp_path / "edited.parquet")])
-    agreed_scores(pe.load(tmp_path / "edited.parquet"), ROWS, tmp_path, expected=expected)
+    loaded = pe.load(tmp_path / "edited.parquet")
+    assert_scores(in_polars(loaded, ROWS), expected, "the loaded table")
+    assert_scores(in_duckdb(con, loaded, "rows"), expected, "its CASE")
 
 
 @pytest.mark.parametrize(
@@ -119,7 +121,7 @@ def test_edit(edit, labels, con, tmp_path):
 def test_an_edit_that_the_query_cannot_follow_stops_it(edit, message, con):
     con.execute(edit)
     with pytest.raises(duckdb.Error, match=message):
-        con.sql(QUERY).fetchall()
+        con.execute(QUERY).fetchall()
 
 
 SUM = random_sum(Random(1), ROWS.with_row_index("id"), pl.Series(["a", "b", "c"]), depth=2)
@@ -141,7 +143,7 @@ def test_edit_of_a_sum(edit, con):
     edited = con.execute(edit).table("summands").pl()
     expected = expected_scores(edited, ROWS)
     assert expected != expected_scores(SUM.nodes, ROWS)
-    assert_scores(con.sql(SUM_QUERY).pl(), expected, "the query written before the edit")
+    assert_scores(result(con, SUM_QUERY), expected, "the query written before the edit")
     assert_scores(in_polars(pe.load(edited), ROWS), expected, "the loaded table")
 
 

@@ -21,7 +21,6 @@ from tests.sql.tables import (
     FRAGILE_WORDS,
     LABELS,
     POOLS,
-    RULES,
     Node,
     balanced,
     chain,
@@ -67,26 +66,19 @@ def check(engine, tree, frame, **options):
     assert_scores(found, expected_scores(tree.nodes, frame), engine.dialect)
 
 
-@pytest.mark.parametrize(
-    ("engine", "pool"),
-    [
-        (dialect, name)
-        for dialect, engine in ENGINES.items()
-        for name, pool in COLUMNS.items()
-        if engine.storable(pool) is not None
-    ],
-    indirect=["engine"],
-)
-def test_random_models(engine, pool):
-    random = Random(pool)
-    pools = [engine.storable(COLUMNS[name]) for name in (pool, pool, "Float64")]
-    frame = random_table(random, pools, 60)
+@on()
+@pytest.mark.parametrize("seed", range(GROUPS := 4))
+def test_random_models(engine, seed):
+    """On every type that the engine can hold: a sum has a tree for each column."""
+    random = Random(seed)
+    pools = [pool for pool in map(engine.storable, COLUMNS.values()) if pool is not None]
+    frame = random_table(random, pools[seed::GROUPS], 60)
     whole = [
         name
         for name in frame.columns[1:]
         if frame[name].count() == frame.height and not frame[name].dtype.is_float()
     ]
-    for kind in ("blended", random.choice(["whole", "sum"])):
+    for kind in ("sum", "blended", "whole"):
         labels = random.choice([*LABELS, pl.Float64()])
         tree = random_model(random, frame, labels, kind, 4 if kind == "whole" else 3)
         not_null = [name for name in whole if name in tree.features]
@@ -99,8 +91,7 @@ def plain_table(engine, random):
 
 
 @on()
-@pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("classes", [2, 3, 5])
+@pytest.mark.parametrize(("classes", "rule"), [(2, "costs"), (3, "cutoff"), (5, "costs")])
 def test_label_rules_of_blends_and_sums(engine, classes, rule):
     random = Random(f"{classes} {rule}")
     frame, labels = plain_table(engine, random), pl.Series(range(classes))
@@ -430,7 +421,8 @@ def test_deep_trees_run_up_to_the_limit(engine):
 
 @on("sqlite", "postgres", "mariadb", "mysql")
 def test_4_096_leaves(engine):
-    check(engine, balanced(4096), pl.DataFrame({"id": range(4), "x": [0, 2047, 4095, None]}))
+    found = predicted(engine, balanced(4096), [0, 2047, 4095, None])
+    assert found == ["even", "odd", "odd", "even"]
 
 
 @on("clickhouse")

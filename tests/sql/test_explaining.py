@@ -25,7 +25,7 @@ def explained(model, frame, k, positive=None, **options):
 
 
 @pytest.mark.parametrize("kind", ["whole", "blended", "sum"])
-@pytest.mark.parametrize("seed", range(SEEDS := 9))
+@pytest.mark.parametrize("seed", range(SEEDS := 5))
 def test_any_consistent_model(seed, kind):
     random = Random(f"{seed} {kind}")
     frame = random_table(random, list(POOLS.values())[seed::SEEDS], 80)

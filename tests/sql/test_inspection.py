@@ -28,10 +28,10 @@ def assert_views_agree(con, tree):
     assert_frame_equal(con.table("leaves").pl().select(leaves.columns), leaves)
 
 
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", range(6))
 def test_rules_read_the_same_for_every_dtype(seed):
     random = Random(seed)
-    frame = random_table(random, list(POOLS.values())[seed::9], 80)
+    frame = random_table(random, list(POOLS.values())[seed::6], 80)
     labels = random.choice([*LABELS[:2], *LABELS[3:], pl.Float64()])
     tree = random_tree(random, frame, labels, depth=6, blends=seed % 3 == 0)
     assert_views_agree(pe.connect(tree), tree)

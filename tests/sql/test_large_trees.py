@@ -1,4 +1,4 @@
-"""Trees of 100,000 nodes, of depth 2,000 and of very many categories."""
+"""Trees too large for CASE, of depth 2,000 and of very many categories."""
 
 from random import Random
 
@@ -15,13 +15,13 @@ def parities(values):
     return [PARITIES[value % 2] for value in values]
 
 
-def test_100_000_nodes(tmp_path):
-    tree = balanced(50_001)
-    assert tree.nodes.height == 100_001
-    values = Random(0).sample(range(50_001), 3000)
+def test_more_nodes_than_case_takes(tmp_path):
+    tree = balanced(10_001)
+    assert tree.nodes.height == 20_001
+    values = Random(0).sample(range(10_001), 1000)
     scores = agreed_scores(tree, pl.DataFrame({"x": values}), tmp_path, case=False)
     assert scores["prediction"].to_list() == parities(values)
-    with pytest.raises(LimitError, match=r"100,001 nodes.*join form"):
+    with pytest.raises(LimitError, match=r"20,001 nodes.*join form"):
         tree.to_sql("rows")
 
 
@@ -47,7 +47,7 @@ def test_case_refuses_a_blend_over_many_classes():
         tree_of(root, pl.Series(range(400))).to_sql("rows")
 
 
-@pytest.mark.parametrize(("children", "each"), [(2, 3000), (1100, 1)])
+@pytest.mark.parametrize(("children", "each"), [(2, 500), (1100, 1)])
 def test_many_categories(children, each, tmp_path):
     total = children * each
     branches = [

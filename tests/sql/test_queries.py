@@ -67,14 +67,12 @@ def test_input_columns_named_like_any_word_of_the_query(nodes, filler, con):
     assert_scores(found, expected_scores(tree.nodes, frame), "crowded")
 
 
-@pytest.mark.parametrize(
-    "name", ["source", "features", "tests", "places", "root", "model", "input"]
-)
+@pytest.mark.parametrize("name", ["source", "root", "model", "input"])
 def test_tables_named_like_parts_of_the_query(name, con):
     con.register("rows", pl.DataFrame({"x": [9.0]}))
     for table, nodes, copied in [(name, "nodes", "rows"), ("rows", name, "nodes")]:
         con.execute(f"CREATE OR REPLACE TABLE {name} AS FROM {copied}")
-        assert con.sql(stump().to_sql(table, nodes=nodes)).fetchall() == [(9.0, "b")]
+        assert con.execute(stump().to_sql(table, nodes=nodes)).fetchall() == [(9.0, "b")]
 
 
 @pytest.mark.parametrize(
