@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 
 import plentropy as pe
-from tests.sql.agreement import agreed_scores
+from plentropy.predict.batch import duckdb_engine
+from tests.sql.agreement import agreed_scores, assert_scores
+from tests.sql.oracle import expected_scores
 from tests.sql.tables import (
     LABELS,
     PARQUET_ONLY,
@@ -133,3 +135,21 @@ def test_labels_keep_their_dtype(labels, tmp_path):
     random = Random(1)
     frame = random_table(random, [POOLS["Float64"], POOLS["String"]], 30)
     agreed_scores(random_tree(random, frame, labels, depth=2, blends=True), frame, tmp_path)
+
+
+@pytest.mark.parametrize("form", ["CASE", "join"])
+@pytest.mark.parametrize("kind", ["whole", "blended", "sum"])
+def test_batch_scoring_by_duckdb(kind, form, tmp_path, monkeypatch):
+    if form == "join":
+        monkeypatch.setattr(duckdb_engine, "CASE_NODES", 0)
+        monkeypatch.setattr(duckdb_engine, "BLENDED_CASE_NODES", 0)
+    random = Random(kind)
+    frame = random_table(random, [POOLS["Float64"], POOLS["Enum"], POOLS["Date"]], 90)
+    model = with_rule(random, random_model(random, frame, LABELS[2], kind, 3), "cutoff")
+    # Each file is a batch, and the later ones reuse the first one's statement.
+    for number, rows in enumerate(frame.iter_slices(30)):
+        rows.write_parquet(tmp_path / "in" / f"{number}.parquet", mkdir=True)
+    outputs = {"probabilities": True, "node_id": True, "partitioned": True}
+    pe.score(model, tmp_path / "in", tmp_path / "out", engine="duckdb", keep="id", **outputs)
+    found = pl.read_parquet(tmp_path / "out" / "*.parquet").sort("id")
+    assert_scores(found, expected_scores(model.nodes, frame), form)

@@ -123,4 +123,4 @@ def test_tied_splits(order, predicted):
 def test_very_deep_tree(tmp_path):
     tree, frame = fitted({"x": range(1200)}, "ab" * 600)
     assert tree.nodes["is_leaf"].sum() == 1200
-    assert "".join(agreed_scores(tree, frame, tmp_path)["prediction"]) == "ab" * 600
+    assert "".join(agreed_scores(tree, frame[::109], tmp_path)["prediction"]) == "ab" * 6

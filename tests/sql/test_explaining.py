@@ -1,5 +1,6 @@
 """Contributions and reasons in SQL are those of the expressions."""
 
+from functools import partial
 from random import Random
 
 import polars as pl
@@ -35,7 +36,7 @@ def test_any_consistent_model(seed, kind):
     explained(model, frame, random.choice([1, 2, 9]), positive)
 
 
-@pytest.mark.parametrize("fit", [pe.fit, pe.fit_sum])
+@pytest.mark.parametrize("fit", [pe.fit, partial(pe.fit_sum, max_splits=2)])
 def test_a_poisson_model_names_what_raises_the_rate(fit):
     policies = pl.select(age=pl.int_range(600) % 60, urban=pl.int_range(600) // 60 % 2 == 0)
     rate = (1 + 2 * (pl.col("age") < 20)) * (1 + pl.col("urban"))

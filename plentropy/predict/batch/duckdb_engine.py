@@ -39,11 +39,13 @@ class _Statement:
         cursor.register("batch", self._rows).execute(f"PREPARE scoring AS {query}")
 
     def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """Both forms of the query keep the rows' order."""
         self._rows.table = batch.to_arrow()
-        found = self._cursor.sql("EXECUTE scoring").pl()
+        found: pl.DataFrame = self._cursor.sql("EXECUTE scoring").pl()
         self._rows.table = self._rows.table.schema.empty_table()
-        return found
+        if "place" not in found:
+            return found
+        # A join that was planned for no rows may put either table first.
+        return (found if found["place"].is_sorted() else found.sort("place")).drop("place")
 
 
 class _Rows:
@@ -82,12 +84,11 @@ class DuckDBScorer:
     def __call__(self, frame: pl.DataFrame) -> tuple[pl.Series, list[pl.Series]]:
         features = self._table.features
         frame = features_of(frame, features)
-        batch = frame.select(
+        values = (
             _portable(column(name), frame.get_column(name).dtype, features[name]).alias(alias)
             for name, alias in self._aliases.items()
         )
-        if not features:
-            batch = pl.repeat(0, frame.height, eager=True).to_frame()
+        batch = frame.select(pl.int_range(frame.height, dtype=pl.UInt32).alias("place"), *values)
         found = self._run(self._stops, batch)
         if self._table.is_sum:
             stops = found.cast(pl.UInt32).to_numpy(order="fortran").T[1:]
@@ -108,9 +109,9 @@ class DuckDBScorer:
                 return stops_sql(self._plain, "batch")
         query = to_sql(self._plain, "batch", nodes=self._nodes, node_id=True)
         if not self._table.is_sum:
-            return f"SELECT node_id FROM ({query})"
+            return f"SELECT place, node_id FROM ({query})"
         items = (f", node_id[{n}] AS n{n}" for n in range(1, self._table.frame["tree"].n_unique()))
-        return f"SELECT 0 AS base{''.join(items)} FROM ({query})"
+        return f"SELECT place, 0 AS base{''.join(items)} FROM ({query})"
 
     def _blends_query(self) -> str:
         wanted, query = self._probabilities, None
@@ -118,7 +119,7 @@ class DuckDBScorer:
             with suppress(LimitError):
                 query = to_sql(self._plain, "batch", probabilities=wanted)
         query = query or to_sql(self._plain, "batch", nodes=self._nodes, probabilities=wanted)
-        return f"SELECT prediction{', probability' * wanted} FROM ({query})"
+        return f"SELECT place, prediction{', probability' * wanted} FROM ({query})"
 
     @cached_property
     def _nodes(self) -> str:
