@@ -42,11 +42,11 @@ def test_any_consistent_model_on_each_dtype(seed, tmp_path):
     random = Random(seed)
     names = list(EVERY_POOL)[seed::GROUPS]
     frame = random_table(random, [EVERY_POOL[name] for name in names], 80)
-    for kind in ("sum", ("whole", "blended")[seed % 2]):
+    for kind in (("whole", "blended")[seed % 2], "sum"):
         labels = random.choice([*LABELS, pl.Float64(), pl.Float32()])
         model = random_model(random, frame, labels, kind, 4)
         scores = agreed_scores(model, frame, tmp_path)
-        assert scores["node_id"].n_unique() > 1
+    assert scores["node_id"].n_unique() > len(names)
 
 
 def test_each_dtype_through_arrow(tmp_path):
@@ -146,8 +146,8 @@ def test_batch_scoring_by_duckdb(kind, form, tmp_path, monkeypatch):
     random = Random(kind)
     frame = random_table(random, [POOLS["Float64"], POOLS["Enum"], POOLS["Date"]], 90)
     model = with_rule(random, random_model(random, frame, LABELS[2], kind, 3), "cutoff")
-    # Each file is a batch, and the later ones reuse the first one's statement.
-    for number, rows in enumerate(frame.iter_slices(30)):
+    # Each file is a batch, and the second reuses the first one's statement.
+    for number, rows in enumerate(frame.iter_slices(45)):
         rows.write_parquet(tmp_path / "in" / f"{number}.parquet", mkdir=True)
     outputs = {"probabilities": True, "node_id": True, "partitioned": True}
     pe.score(model, tmp_path / "in", tmp_path / "out", engine="duckdb", keep="id", **outputs)

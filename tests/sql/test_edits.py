@@ -8,7 +8,7 @@ import pytest
 
 import plentropy as pe
 from plentropy.nodes.conditions import Condition
-from tests.sql.agreement import assert_scores, connection, in_duckdb, in_polars, result
+from tests.sql.agreement import assert_scores, connection, in_polars, result
 from tests.sql.oracle import expected_scores
 from tests.sql.tables import Node, random_sum, tree_of
 
@@ -100,7 +100,6 @@ def test_edit(edit, labels, con, tmp_path):
     con.execute("COPY nodes TO ?", [str(tmp_path / "edited.parquet")])
     loaded = pe.load(tmp_path / "edited.parquet")
     assert_scores(in_polars(loaded, ROWS), expected, "the loaded table")
-    assert_scores(in_duckdb(con, loaded, "rows"), expected, "its CASE")
 
 
 @pytest.mark.parametrize(

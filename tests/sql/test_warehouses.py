@@ -1,6 +1,7 @@
 """The dialects that no test can run: read back by sqlglot, and held to their manuals."""
 
 import datetime as dt
+from functools import cache
 from random import Random
 
 import polars as pl
@@ -10,7 +11,7 @@ from sqlglot import exp
 
 from plentropy.errors import ColumnError, LimitError, OptionError
 from plentropy.sql.dialects import DIALECTS
-from tests.sql.agreement import assert_scores, connection
+from tests.sql.agreement import assert_scores, connection, result
 from tests.sql.oracle import expected_scores
 from tests.sql.tables import (
     FRAGILE_WORDS,
@@ -19,6 +20,7 @@ from tests.sql.tables import (
     WORDS,
     balanced,
     lookup,
+    random_sum,
     random_table,
     random_tree,
     stump,
@@ -72,6 +74,29 @@ def test_the_query_translated_to_duckdb_gives_the_answers(dialect, blends):
     shares = pl.selectors.starts_with("probability_").cast(pl.Float64)
     found = found.with_columns(probability=pl.struct(shares))
     assert_scores(found, expected_scores(tree.nodes, frame), dialect)
+
+
+@pytest.mark.parametrize("dialect", UNRUN)
+def test_a_sum_and_its_reasons_translated_to_duckdb_give_the_answers(dialect):
+    frame, model = small_sum()
+    query = sql(model, dialect, probabilities=True, reasons=1, positive="low")
+    with connection() as con:
+        con.register("rows", frame)
+        found = result(con, sqlglot.transpile(query, dialect, "duckdb")[0]).sort("id")
+    expected = frame.select(
+        model.predict(), model.predict_proba("low"), model.reasons(1, positive="low")
+    )
+    assert found["prediction"].to_list() == expected["prediction"].to_list()
+    assert found["probability_low"].to_list() == pytest.approx(expected["probability"].to_list())
+    assert found["reason_1"].to_list() == expected["reasons"].list.first().to_list()
+
+
+@cache
+def small_sum():
+    random = Random(0)
+    frame = random_table(random, [POOLS["Int32"], POOLS["Decimal"]], 60)
+    frame.columns = ["id", "a", "b"]
+    return frame, random_sum(random, frame, LABELS[2], depth=2)
 
 
 @pytest.mark.parametrize(
