@@ -65,7 +65,7 @@ def lightgbm(train: pl.DataFrame, test: pl.DataFrame, splits: int | None = None)
         model = kind(n_estimators=2000, learning_rate=0.05, n_jobs=1, verbose=-1)
         check = np.random.default_rng(0).permutation(len(y)) % 5 == 0
         stop = lgb.early_stopping(30, verbose=False)
-        model.fit(x[~check], y[~check], eval_set=[(x[check], y[check])], callbacks=[stop])
+        model.fit(x[~check], y[~check], eval_X=x[check], eval_y=y[check], callbacks=[stop])
         model.set_params(n_estimators=model.best_iteration_)
     else:
         model = kind(n_estimators=splits // 4, num_leaves=5, learning_rate=0.5, n_jobs=1)
