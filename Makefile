@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Extra arguments, as in: make test ARGS="-k csv"
 ARGS ?=
 
-.PHONY: demo test test-engines lint bench docs
+.PHONY: demo test test-engines test-rt64 lint bench docs
 
 demo: .venv/.has-demo
 	$(BIN)/python -m pipelines.flights $(ARGS)
@@ -14,6 +14,13 @@ test: .venv/.has-test
 # The SQL tests, on MySQL and Spark too. This needs micromamba and Java 17.
 test-engines: .venv/.has-engines .venv/mysql/bin/mysqld
 	PLENTROPY_MYSQLD="$(CURDIR)/.venv/mysql/bin/mysqld" $(BIN)/python -m pytest tests/sql/test_engines.py $(ARGS)
+
+# Scoring on Polars' runtime with 64-bit row numbers. It is kept apart, or every test would use it.
+test-rt64: .venv/.has-test
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target .venv/rt64 \
+		"polars-runtime-64==$$($(BIN)/python -c 'import polars; print(polars.__version__)')"
+	PYTHONPATH=.venv/rt64 $(BIN)/python -c 'import polars; assert polars.get_index_type() == polars.UInt64'
+	PYTHONPATH=.venv/rt64 $(BIN)/python -m pytest plentropy/predict tests/predict/test_evaluation.py tests/predict/test_fitted_sums.py $(ARGS)
 
 lint: .venv/.has-test
 	$(BIN)/ruff check .
