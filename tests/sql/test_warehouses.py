@@ -82,9 +82,9 @@ def test_a_sum_and_its_reasons_translated_to_duckdb_give_the_answers(dialect):
     query = sql(model, dialect, probabilities=True, reasons=1, positive="low")
     with connection() as con:
         con.register("rows", frame)
-        # sqlglot makes CROSS APPLY an inner join with no condition.
+        # sqlglot makes CROSS APPLY an inner join with no condition, and keeps + between texts.
         translated = sqlglot.transpile(query, dialect, "duckdb")[0].replace("INNER", "CROSS")
-        found = result(con, translated).sort("id")
+        found = result(con, translated.replace("'' END +", "'' END ||")).sort("id")
     expected = frame.select(
         model.predict(), model.predict_proba("low"), model.reasons(1, positive="low")
     )
