@@ -1,5 +1,9 @@
 """Score one table by every route, and hold each to the oracle."""
 
+from contextlib import contextmanager
+from functools import cache
+from itertools import count
+
 import duckdb
 import polars as pl
 import pytest
@@ -7,12 +11,23 @@ import pytest
 import plentropy as pe
 from tests.sql.oracle import expected_scores
 
+_NUMBERS = count()
 
+
+@cache
+def _database():
+    """Opening a database costs far more than attaching one."""
+    return duckdb.connect(config={"threads": 1})
+
+
+@contextmanager
 def connection():
-    """A connection far from UTC, so that a comparison that follows its time zone fails."""
-    con = duckdb.connect(config={"threads": 1})
-    con.execute("SET TimeZone = 'Pacific/Chatham'")
-    return con
+    """An empty catalog far from UTC, so that a comparison that follows its time zone fails."""
+    name = f"test_{next(_NUMBERS)}"
+    with _database().cursor() as con:
+        con.execute(f"ATTACH ':memory:' AS {name}; USE {name}; SET TimeZone = 'Pacific/Chatham'")
+        yield con
+    _database().execute(f"DETACH {name}")
 
 
 def result(con, query):

@@ -2,12 +2,13 @@
 
 from random import Random
 
+import duckdb
 import polars as pl
 import pytest
 
 from plentropy.errors import LimitError
 from plentropy.nodes.conditions import Condition
-from tests.sql.agreement import agreed_scores, connection
+from tests.sql.agreement import agreed_scores
 from tests.sql.tables import PARITIES, Node, balanced, chain, parity, tree_of
 
 
@@ -76,8 +77,7 @@ def test_many_row_groups_keep_their_order_on_several_threads(nodes, tmp_path):
     tree = balanced(16)
     rows = pl.select(id=pl.int_range(150_000)).with_columns(x=pl.col("id") * 7 % 16)
     rows.write_parquet(tmp_path / "rows.parquet", row_group_size=5000)
-    with connection() as con:
-        con.execute("SET threads = 4")
+    with duckdb.connect(config={"threads": 4}) as con:
         con.register("nodes", tree.nodes)
         con.read_parquet(str(tmp_path / "rows.parquet")).create_view("rows")
         found = con.sql(tree.to_sql("rows", nodes=nodes, node_id=True)).pl()

@@ -6,6 +6,7 @@ import re
 from decimal import Decimal
 from random import Random
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -87,11 +88,12 @@ def test_tables_named_like_parts_of_the_query(name, con):
         ("my orders; --", '"my orders; --"'),
     ],
 )
-def test_table_names(given, created, con):
+def test_table_names(given, created):
+    con = duckdb.connect().register("nodes", stump().nodes)
     con.execute(f"CREATE SCHEMA sales; CREATE TABLE {created} AS SELECT 9e0 AS x")
     con.execute("CREATE TABLE sales.tree AS FROM nodes")
     for nodes in (None, "sales.tree"):
-        assert con.sql(stump().to_sql(given, nodes=nodes)).fetchall() == [(9.0, "b")]
+        assert con.execute(stump().to_sql(given, nodes=nodes)).fetchall() == [(9.0, "b")]
 
 
 @FORMS
