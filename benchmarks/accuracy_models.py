@@ -60,6 +60,7 @@ def lightgbm(train: pl.DataFrame, test: pl.DataFrame, splits: int | None = None)
     both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
     both.columns = [f"x{at}" for at in range(both.shape[1])]
     x, y = both[: train.height], train[:, -1].to_numpy()
+    y = y if classes is None else np.unique(y, return_inverse=True)[1]
     kind = lgb.LGBMRegressor if classes is None else lgb.LGBMClassifier
     if splits is None:
         model = kind(n_estimators=2000, learning_rate=0.05, n_jobs=1, verbose=-1)

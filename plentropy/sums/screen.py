@@ -23,6 +23,8 @@ COARSE_BINS = 25
 PACK_CELLS = 1 << 14
 """More would not stay in the processor's cache. Rarer categories than so many share one cell."""
 ROWS_PER_CELL = 12
+OPEN_PACKS = 128
+"""A feature looks for room in so many, which keeps packing linear in the features."""
 BLOCK_VALUES = 1 << 15
 
 
@@ -57,7 +59,8 @@ class Screen:
         room = min(PACK_CELLS, len(part.outcome.y) // ROWS_PER_CELL)
         for place in np.argsort(-self.sizes, kind="stable").tolist():
             size, codes = int(self.sizes[place]), coarse[place].take(part.bins[features[place]])
-            pack = next((each for each in self.packs if math.prod(each.sizes) * size <= room), None)
+            recent = self.packs[-OPEN_PACKS:]
+            pack = next((each for each in recent if math.prod(each.sizes) * size <= room), None)
             if pack is None:
                 self.packs.append(_Pack([place], [size], codes))
             else:
