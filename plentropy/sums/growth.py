@@ -33,7 +33,7 @@ OVERSHOOT = 1.5
 """Growth goes so far past `max_splits`."""
 DOUBT = 3.0
 """A split that saves this many bits keeps half of the difference between its sides."""
-LEAST_RIDGE = 0.25
+LEAST_RIDGE = 0.05
 """Keeps a score finite where a leaf holds one class alone."""
 LEAST_OWN_SHARE = 0.01
 ROUGHLY = 0.05
@@ -124,6 +124,8 @@ class Growth:
 
     def _is_exact(self) -> bool:
         """Whether little is left but what shrinking holds back, which more splits would chase."""
+        if self.problem.target.labelled:
+            return False  # Classes that can be told apart are always held back, short of certainty.
         left = self.cost - (self.first_deviance - self.joint.deviance)
         return left < self.cost / 4 and left < 3 * self.joint.held_back()
 
