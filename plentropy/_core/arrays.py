@@ -14,6 +14,14 @@ Ints: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.bool_]
 
 
+def keep_freed_memory() -> None:
+    """Have glibc reuse the memory of temporary arrays, and not map and fault it in afresh.
+
+    It does so for blocks up to the largest that has been freed, at most 32 MiB (see mallopt(3)).
+    """
+    np.empty(31 << 20, np.uint8)
+
+
 def bounds_of(lengths: Array | Sequence[int]) -> Ints:
     """Where each run of these lengths starts, and then their total."""
     bounds = np.zeros(len(lengths) + 1, np.intp)

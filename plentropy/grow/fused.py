@@ -104,12 +104,14 @@ class EncodedRows(Rows):
             # Siblings share their bins, as one is counted for the other.
             return self.binned.resolution(np.where(parent < 0, rows, tree.stats.rows[parent] * 0.7))
         tuning, features = problem.tuning, max(1, len(self.binned.features))
+        if problem.algorithm.scans or rows.sum() * features < tuning.block_values / 16:
+            return np.zeros(len(nodes), np.intp)
         cells = self.binned.layout(tuning.least_bins).grid.bounds[-1] * max(
             2, problem.target.layers
         )
         large = rows >= tuning.sorted_rows * cells / (2 * tuning.least_bins * features)
         # Each search has a price for each wave, so a few nodes go with the others.
-        if problem.algorithm.scans or rows[large].sum() * features < tuning.block_values / 8:
+        if rows[large].sum() * features < tuning.block_values / 16:
             return np.zeros(len(nodes), np.intp)
         bins = self.binned.resolution(rows[large].mean())
         few = (
@@ -136,7 +138,10 @@ class EncodedRows(Rows):
             return search_categories(Categories.of_keys(contest, slots, some, codes, keys, sums))
 
         rows = np.full(len(features), contest.stats.rows[slots].sum())
-        room = min(block, max(block // 4, rows.sum() / thread_count() + rows[0] / 2))
+        room = min(
+            block,
+            max(self.problem.tuning.threaded_values, rows.sum() / thread_count() + rows[0] / 2),
+        )
         return [
             each
             for found in in_threads(search, [features[some] for some in batches(rows, room)])

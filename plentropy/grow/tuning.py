@@ -17,9 +17,11 @@ class Tuning:
     """A node of two classes with fewer rows is quicker to sort than to count by bin."""
     block_values: int = 1 << 18
     """One NumPy call takes about this many values: enough for threads, few enough for the cache."""
+    threaded_values: int = 1 << 18
+    """For fewer, waking a second thread costs more than it saves."""
     fine_bins: int = 1 << 14
     least_bins: int = 32
-    bins_per_root: float = 1.0
+    bins_per_root: float = 2.0
     """A node of n rows is counted in about this many bins × √n for each feature."""
     table_cells: int = 1 << 22
     """The most cells in one count table, and a quarter of those kept for subtraction."""

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from plentropy._core.arrays import Array, Floats
 from plentropy._core.columns import dtype_to_text
+from plentropy._core.exchange import to_arrow
 from plentropy.nodes.conditions import condition_words
 from plentropy.nodes.labels import labels_of
 from plentropy.nodes.links import Links
@@ -28,7 +28,7 @@ Columns = dict[str, pl.Series | Array]
 
 def lists_of(matrix: Floats) -> pl.Series:
     bounds = np.arange(len(matrix) + 1) * matrix.shape[1]
-    return pl.Series(pa.LargeListArray.from_arrays(bounds, matrix.ravel()))
+    return pl.Series(pa.LargeListArray.from_arrays(to_arrow(bounds), to_arrow(matrix.ravel())))
 
 
 def answer_columns(answers: Floats, header: Header) -> Columns:
@@ -76,7 +76,7 @@ def header_columns(header: Header, height: int) -> list[pl.Series]:
         if own is null or name not in ON_FIRST_ROW:
             columns.append(own.new_from_index(0, height))
         else:
-            columns.append(own.append(null.new_from_index(0, height - 1)))
+            columns.append(own.append(null.new_from_index(0, height - 1)).rechunk())
     return columns
 
 
@@ -93,17 +93,19 @@ def to_table(links: Links, columns: Mapping[str, pl.Series | Array], header: Hea
     saw_missing = pl.lit(pl.Series(nodes["split_missing"].to_numpy()[links.parent] > 0))
     dtypes, lists = set(nodes["feature_dtype"].to_list()), bool(nodes["categories"].count())
     words = nodes.select_seq(condition_words(dtypes, saw_missing, lists=lists)).to_series()
-    return NodeTable(nodes.replace_column(nodes.get_column_index("condition"), words).rechunk())
+    return NodeTable(nodes.replace_column(nodes.get_column_index("condition"), words))
 
 
 def unworded_table(
     links: Links, columns: Mapping[str, pl.Series | Array], header: Header
 ) -> NodeTable:
     """A table that can score rows, but has no `condition`."""
-    height, is_leaf = len(links), ~links.is_split
+    height, is_leaf, nulls = len(links), ~links.is_split, _nulls_for(header)
     given = {
         "node_id": np.arange(height),
-        "parent_id": pl.Series(pa.array(links.parent, mask=links.parent < 0)),
+        "parent_id": pl.Series(links.parent).zip_with(
+            pl.Series(links.parent >= 0), nulls["parent_id"]
+        ),
         "depth": links.depth,
         "is_leaf": is_leaf,
         "tree": np.zeros(height, np.int64),
@@ -115,14 +117,12 @@ def unworded_table(
     if "feature" in given:
         first_child = np.minimum(links.parent.searchsorted(np.arange(height)), height - 1)
         given["split_feature"] = given["feature"][first_child]
-    typed = []
-    for name, null in _nulls_for(header).items():
-        values = given.get(name)
-        if values is None:
+    typed, is_split = [], pl.Series(links.is_split)
+    for name, null in nulls.items():
+        if (values := given.get(name)) is None:
             typed.append(null.new_from_index(0, height))
             continue
-        if name in OF_SPLITS:
-            values = pl.Series(pc.if_else(is_leaf, None, pa.array(values)))
         series = values.alias(name) if isinstance(values, pl.Series) else pl.Series(name, values)
-        typed.append(series if series.dtype == null.dtype else series.cast(null.dtype))
+        series = series if series.dtype == null.dtype else series.cast(null.dtype)
+        typed.append(series.zip_with(is_split, null) if name in OF_SPLITS else series)
     return NodeTable(pl.DataFrame(typed))

@@ -8,6 +8,7 @@ TINY = tuning.Tuning(
     batch_rows=100,
     sorted_rows=6,
     block_values=256,
+    threaded_values=128,
     fine_bins=64,
     least_bins=4,
     bins_per_root=0.5,

@@ -9,7 +9,6 @@ Values of every type are compared as *keys*: 64-bit integers in the same order.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,19 +64,24 @@ class Contents:
 class BinTable:
     """The contents of all features' bins, end to end."""
 
-    def __init__(self, sizes: Ints, contents: Mapping[int, Contents]) -> None:
-        self.sizes = sizes
-        self.fills = {at: each.fill for at, each in contents.items() if each.fill is not None}
-        self._starts = bounds_of([sizes[at] * (at in contents) for at in range(len(sizes))])
-        self._keys = np.concatenate([*(contents[at].keys for at in sorted(contents)), [0]])
+    def __init__(self, sizes: Ints, room: Ints) -> None:
+        """`room` is the most bins that each feature's contents may have."""
+        self.sizes, self._starts = sizes, bounds_of(room)
+        self._keys = np.zeros(self._starts[-1] + 1, np.intp)
+        self.fills: dict[int, Array] = {}
+
+    def put(self, feature: int, contents: Contents) -> None:
+        start, self.sizes[feature] = self._starts[feature], len(contents.keys)
+        self._keys[start : start + len(contents.keys)] = contents.keys
+        if contents.fill is not None:
+            self.fills[feature] = contents.fill
 
     def keys(self, feature: Array, bins: Array) -> Ints:
         return self._keys.take(self._starts[feature] + bins, mode="clip")
 
     def of(self, feature: int) -> Contents:
-        return Contents(
-            self._keys[self._starts[feature] : self._starts[feature + 1]], self.fills.get(feature)
-        )
+        start = self._starts[feature]
+        return Contents(self._keys[start : start + self.sizes[feature]], self.fills.get(feature))
 
 
 def bin_dtype(size: int) -> type[np.unsignedinteger]:
@@ -85,14 +89,15 @@ def bin_dtype(size: int) -> type[np.unsignedinteger]:
     return np.uint16 if size <= 60_000 else np.uint32
 
 
-def ranked(values: Array, known: Flags | None) -> tuple[Array, Contents, int]:
-    """Each row's bin, the bins' contents, and the number of distinct values."""
-    if known is not None and not known.all():
-        rows, bins = known.nonzero()[0], np.zeros(len(values), np.uint32)
-        bins[rows], contents, count = ranked(values.take(rows), None)
-        return bins, contents, count
+def ranked(values: Array, known: Flags | None, bins: Array) -> tuple[Contents, int]:
+    """Fill `bins` where values are known. Return the bins' contents, and the distinct values."""
+    if known is not None:
+        rows = known.nonzero()[0]
+        found = ranked(values.take(rows), None, own := np.empty(len(rows), bins.dtype))
+        bins[rows] = own
+        return found
     if not len(values):
-        return values, Contents.of_codes(0), 0
+        return Contents.of_codes(0), 0
     keys, order = keys_of(values), None
     least = int(keys.min())
     if int(keys.max()) - least <= 2 * len(keys):
@@ -110,23 +115,22 @@ def ranked(values: Array, known: Flags | None) -> tuple[Array, Contents, int]:
             order, keys = order[repair], keys[repair]
         bounds = run_bounds(keys)
         distinct, times = keys[bounds[:-1]], run_lengths(bounds)
-    numbers, fill = np.arange(1, len(times) + 1), None
+    numbers, fill = np.arange(1, len(times) + 1, dtype=bins.dtype), None
+    table = np.concatenate([distinct[:1], distinct])
     if len(times) > DISTINCT_CAP and times.max() * 64 > len(keys):
         # Numbered by its middle row, a very common value is alone in its coarse bin as well.
         numbers = times.cumsum() - times // 2
+        # A skipped bin takes the key of the one below, so that the keys can be searched.
+        table = table.repeat(np.diff(numbers, prepend=0, append=numbers[-1] + 1))
     if len(times) <= DISTINCT_CAP or numbers[-1] > len(times):
-        fill = np.zeros(numbers[-1] + 1, np.uint8)
+        fill = np.zeros(len(table), np.uint8)
         fill[numbers] = SINGLE
-    # A skipped bin takes the key of the one below, so that the keys can be searched.
-    table = np.append(distinct[0], distinct).repeat(
-        np.diff(numbers, prepend=0, append=numbers[-1] + 1)
-    )
     if order is None:
         counts[places] = numbers
-        return counts.take(keys), Contents(table, fill), len(times)
-    bins = np.empty(len(keys), np.uint32)
-    bins[order] = numbers if len(times) == len(keys) else numbers.repeat(times)
-    return bins, Contents(table, fill), len(times)
+        bins[:] = counts.take(keys)
+    else:
+        bins[order] = numbers if len(times) == len(keys) else numbers.repeat(times)
+    return Contents(table, fill), len(times)
 
 
 class Quantiles:

@@ -88,7 +88,8 @@ class Encoder:
         for at, quantiles in self.quantiles.items():
             self.sizes[at] = quantiles.size
         self.dtype = bin_dtype(self.sizes.max(initial=0))
-        self.has_values = np.isin(np.arange(len(self.sizes)), self.numbers)
+        self.has_values = np.zeros(len(self.sizes), bool)
+        self.has_values[self.numbers] = True
 
     def lookups(self, batch: Batch) -> dict[int, Array]:
         """By position, the final code for each of the batch's own; under −1, the target's."""
@@ -118,8 +119,12 @@ class Encoder:
                     values, known, bins[at]
                 )
             else:
-                bins[at] = lookups[at].take(values) if at in lookups else values == values
-                bins[at] *= True if known is None else known
+                if at in lookups:
+                    lookups[at].take(values, out=bins[at], mode="clip")
+                else:
+                    bins[at] = values == values
+                if known is not None:
+                    bins[at] *= known
             if lacking := len(batch) - np.count_nonzero(bins[at]):
                 census.missing[at] = lacking if count is None else count[bins[at] == 0].sum()
 
@@ -158,7 +163,10 @@ class Encoder:
                     [quantiles.sampled, *(each.strangers[at] for each in all_parts)]
                 )
                 problem.distinct[at] = min(DISTINCT_CAP, len(np.unique(seen)))
-        return BinTable(self.sizes, contents)
+        table = BinTable(self.sizes, self.sizes * problem.ordered)
+        for at, each in contents.items():
+            table.put(at, each)
+        return table
 
 
 def rank(
@@ -169,14 +177,17 @@ def rank(
         np.promote_types(part.bins.dtype, bin_dtype(part.bins.shape[1])), copy=False
     )
 
-    def of(at: int) -> tuple[Contents, int]:
-        bins[at], contents, distinct = ranked(part.values[at], bins[at] != 0)
-        return contents, distinct
+    room = table.sizes * np.isin(np.arange(len(bins)), ordered)
+    room[list(part.values)] = bins.shape[1] + 1
+    ranks = BinTable(table.sizes.copy(), room)
 
-    results = in_threads(of, part.values, worthwhile=bins.size > THREADED_VALUES)
-    found = dict(zip(part.values, results, strict=True))
-    contents = {at: found[at][0] if at in found else table.of(at) for at in ordered}
-    sizes = table.sizes.copy()
-    sizes[list(contents)] = [len(each.keys) for each in contents.values()]
-    counts = {at: count for at, (_, count) in found.items()}
-    return replace(part, values={}, bins=bins), BinTable(sizes, contents), counts
+    def rank_one(at: int) -> int:
+        known = None if np.count_nonzero(bins[at]) == bins.shape[1] else bins[at] != 0
+        contents, count = ranked(part.values[at], known, bins[at])
+        ranks.put(at, contents)
+        return count
+
+    for at in set(ordered) - set(part.values):
+        ranks.put(at, table.of(at))
+    counts = in_threads(rank_one, part.values, worthwhile=bins.size > THREADED_VALUES)
+    return replace(part, values={}, bins=bins), ranks, dict(zip(part.values, counts, strict=True))

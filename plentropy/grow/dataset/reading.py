@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from plentropy._core.amounts import Amounts
 from plentropy._core.arrays import Array, Flags, Floats
@@ -17,9 +16,10 @@ from plentropy._core.columns import is_category, is_missing
 from plentropy._core.exchange import to_arrow, to_numpy
 from plentropy._core.threads import in_threads
 from plentropy.errors import DataError
+from plentropy.grow.dataset.dictionaries import dictionary_encoded
 from plentropy.grow.dataset.plan import Plan
 
-THREADED_VALUES = 200_000
+THREADED_VALUES = 400_000
 BOOLEANS = to_arrow(np.array([False, True]))
 
 
@@ -161,13 +161,8 @@ def _exported(series: pl.Series) -> tuple[pa.ChunkedArray, pa.Array | None]:
 def _column(chunks: pa.ChunkedArray, dictionary: pa.Array | None) -> ColumnValues:
     if pa.types.is_floating(chunks.type):
         return ColumnValues(to_numpy(chunks, np.nan))
-    if not pa.types.is_integer(chunks.type):
-        coded = pc.dictionary_encode(chunks)
-        # Each chunk's dictionary is the whole column's.
-        dictionary = coded.chunk(0).dictionary if coded.num_chunks else pa.nulls(0, chunks.type)
-        dictionary = (
-            dictionary.cast(pa.large_string()) if chunks.type == pa.string_view() else dictionary
-        )
-        chunks = pa.chunked_array([chunk.indices for chunk in coded.chunks], pa.int32())
     known = to_numpy(chunks.is_valid()) if chunks.null_count else None
-    return ColumnValues(to_numpy(chunks), known, dictionary)
+    if pa.types.is_integer(chunks.type):
+        return ColumnValues(to_numpy(chunks), known, dictionary)
+    codes, dictionary = dictionary_encoded(chunks)
+    return ColumnValues(codes, known, dictionary)

@@ -84,7 +84,7 @@ def survey(batch: Batch, plan: Plan) -> Survey:
         return dict(zip(columns, in_threads(work, columns.values(), worthwhile=large), strict=True))  # type: ignore[arg-type]
 
     y, totals = batch.target.values, _totals(batch)
-    occurs = totals[0].nonzero()[0]
+    occurs, rates = totals[0].nonzero()[0], rates_of(batch) if plan.numeric else np.zeros(0)
     found = Survey(
         height=len(batch),
         left_out=batch.left_out,
@@ -94,7 +94,7 @@ def survey(batch: Batch, plan: Plan) -> Survey:
         integers=of_each(integers, lambda each: Uniqueness.of(each.known_values())),  # type: ignore[arg-type]
         labels=None if batch.labels is None else batch.labels[occurs],
         totals=totals if batch.labels is None else totals[:, occurs],
-        largest_target=float(np.abs(rates_of(batch)).max(initial=0)) if plan.numeric else 0.0,
+        largest_target=float(max(rates.max(initial=0), -rates.min(initial=0))),
         only_zero_and_one=plan.numeric and bool(((y == 0) | (y == 1)).all()),
     )
     return _within_limits(found, plan)

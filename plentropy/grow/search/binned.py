@@ -10,7 +10,6 @@
 from __future__ import annotations
 
 from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -140,9 +139,13 @@ class BinnedSearch:
         )
         counted, place = np.unique(np.where(derived, sibling, nodes), return_inverse=True)
         request = counting.NodeBatch(
-            tree.addresses(counted), stats.centre[counted], target, self.problem.tuning.block_values
+            tree.addresses(counted),
+            stats.centre[counted],
+            target,
+            self.problem.tuning.block_values,
+            self.problem.whole_rows,
         )
-        sums = reduce(add, self.dataset.store.map(counting.count_table, request, layout.grid))
+        sums = self.dataset.store.total(counting.count_table, request, layout.grid)
         sums = sums.take(place, axis=2) if sources else sums
         for table, parents, found in sources:
             own = stats.centre[nodes[found], None]

@@ -96,6 +96,12 @@ class Contest:
         bar: Floats = np.fmax(best, self.algorithm.gain_for(fact, rival)) - slack
         return bar
 
+    def least_useful(self, fact: Facts, reached: Floats) -> Floats:
+        """The gain that a cut needs, in nodes where one of a column of features has `reached`."""
+        rival = np.maximum(self.top[fact("slot")], self.algorithm.score(fact, reached).min(axis=0))
+        needed = self.algorithm.gain_for(fact, rival - self.algorithm.score_tolerance(fact) * SLACK)
+        return np.asarray(np.fmin.reduce(needed, axis=0) - fact("tolerance")[0] * SLACK)
+
     def judged(self, offers: Offers) -> tuple[Offers, Floats, Ints]:
         """The offers by node and feature, with their final gains; their scores; and the winners."""
         offers = offers[stable_order(offers.slot, offers.feature)]

@@ -9,6 +9,7 @@ and C4.5 score it on the known values alone.
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -63,6 +64,12 @@ class Lanes:
         self.fact: Facts = self.contest.facts(
             self.feature, self.slot, missing=self.missing_rows, options=self.options
         )
+
+    def within(self, bounds: Ints) -> Lanes:
+        """The same lanes, with only some of their positions."""
+        fewer = copy(self)
+        fewer.bounds, fewer.lengths = bounds, run_lengths(bounds)
+        return fewer
 
     def stretch(self, values: Any) -> Any:
         """From an item for each lane to one for each position."""

@@ -98,7 +98,7 @@ class Refinement:
         sums = sums[..., : self.width]
         self.missing = sums[..., self.bounds[:-1]] if sums[0][..., self.bounds[:-1]].any() else None
         room = max(
-            self.tuning.block_values // 8,
+            self.tuning.threaded_values // 4,
             min(self.tuning.block_values, sums[0].size // thread_count() + 1),
         )
         found = in_threads(
@@ -206,12 +206,6 @@ class Refinement:
         bins, keys, bounds = bins.take(order), keys.take(order), run_bounds(cell.take(order))
         sample = Sample.joined([piece[3] for piece in pieces]).of(order)
         lanes = self._flat_lanes(node, place, bounds)
-        coded = ~self.dataset.has_values[lanes.feature].repeat(lanes.lengths)
-        keys = (
-            np.where(coded, self.dataset.bins.keys(lanes.feature.repeat(lanes.lengths), bins), keys)
-            if coded.any()
-            else keys
-        )
 
         is_cut = np.append(keys[:-1] != keys[1:], False)
         is_cut[bounds[1:] - 1] = False
@@ -225,11 +219,16 @@ class Refinement:
         at = cuts.place = cuts.cell
         cuts.cell = cells.cell[bounds.searchsorted(at, "right") - 1]
         cuts.bin, cuts.upper_bin = bins[at], bins[at + 1]
-        cuts.lower, cuts.upper = keys[at], keys[at + 1]
-        ends = bounds[:-1], bounds[1:] - 1
-        return cuts, np.array(
-            [cells.cell, keys[ends[0]], keys[ends[1]], bins[ends[0]], bins[ends[1]]]
-        )
+
+        def keys_at(places: Ints) -> Ints:
+            """Until here, a bin has stood for its key where it holds just one value."""
+            feature = lanes.feature.take(bounds.searchsorted(places, "right") - 1)
+            of_bins = self.dataset.bins.keys(feature, bins.take(places))
+            return np.where(self.dataset.has_values.take(feature), keys.take(places), of_bins)
+
+        cuts.lower, cuts.upper = keys_at(at), keys_at(at + 1)
+        ends = np.array([bounds[:-1], bounds[1:] - 1])
+        return cuts, np.concatenate([cells.cell[None], keys_at(ends), bins.take(ends)])
 
     def _best(self, cuts: Cuts, ends: Ints) -> Offers:
         cuts = cuts[np.lexsort((cuts.missing_right, cuts.place, cuts.cell))]

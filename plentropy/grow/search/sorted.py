@@ -3,6 +3,10 @@
 This is the classic exact method. What makes it quick in NumPy is that many nodes are sorted at
 once: node, rank and row are packed into one integer, with a row of such integers for each feature.
 Every node then covers the same stretch of each row, and one cumulative sum sweeps them all.
+
+Most cuts need no score. With two classes or a number, and no weights, the cuts at one position of
+the rows differ only in one sum, and gain is convex in that sum. So its least and greatest value over
+the features bound the position's gain, and only the few positions that could win are scored.
 """
 
 from __future__ import annotations
@@ -33,10 +37,10 @@ def search_sorted(
     values = int(sizes.sum()) * len(features)
     room = min(
         problem.tuning.block_values,
-        max(values // thread_count() + 1, problem.tuning.block_values // 4),
+        max(values // thread_count() + 1, problem.tuning.threaded_values),
     )
     gaps = problem.missing[features] > 0
-    kinds = [features[gaps], features[~gaps]] if values > room // 4 else [features]
+    kinds = [features[gaps], features[~gaps]] if values > room // 8 else [features]
     blocks = [
         (nodes, some[first : first + step])
         for some in filter(len, kinds)
@@ -52,7 +56,7 @@ def search_sorted(
         )
         return _search_block(dataset, contest, slots[nodes], own, some)
 
-    return in_threads(search, blocks, worthwhile=values > room)
+    return in_threads(search, blocks, worthwhile=values > problem.tuning.threaded_values)
 
 
 def _search_block(
@@ -64,7 +68,7 @@ def _search_block(
         sample, 0.0 if target.labelled else contest.stats.centre[slots].take(node)
     )
     # Where a row is nothing but its class, the class rides along in place of the row.
-    is_plain = target.labelled and not target.weighted and measures[0] is None
+    is_plain = target.labelled and not target.has_weights and measures[0] is None
     rider = sample.y if is_plain else np.arange(len(node))
     rider_bits = ((target.layers if is_plain else len(node)) - 1).bit_length()
     rank_bits = int(dataset.bins.sizes[features].max()).bit_length()
@@ -97,23 +101,57 @@ def _search_block(
     np.not_equal(keys[:, :-1], keys[:, 1:], out=is_cut[:, :-1])
 
     lanes = Lanes(contest, features[:, None], slots[None], bounds, missing)
-    if is_plain:
-        scored = sweep(lanes, is_cut, riders, measures)
+    order = None if is_plain else riders.astype(np.intp)
+    if missing is None and measures[0] is None and screens(contest) and len(features) > 3:
+        offers, at = _screened(lanes, is_cut, riders if order is None else measures[-1], order)
     else:
-        scored = sweep(
-            lanes,
-            is_cut,
-            sample.y,
-            measures,
-            riders.view(np.int64) if dtype == np.uint64 else riders.astype(np.intp),
+        offers, _, at = lanes.offers(
+            sweep(lanes, is_cut, riders if is_plain else sample.y, measures, order)
         )
-    offers, _, at = lanes.offers(scored)
     offers.bin, above = (
         (keys.take(place) & dtype((1 << rank_bits) - 1)).astype(np.intp) for place in (at, at + 1)
     )
     offers.lower = dataset.bins.keys(offers.feature, offers.bin)
     offers.upper = dataset.bins.keys(offers.feature, above)
     return offers
+
+
+def screens(contest: Contest) -> bool:
+    """Whether a cut is told by its rows and one sum, and only its gain decides if it may win."""
+    target, is_free = contest.target, contest.problem.directions is None and contest.only is None
+    return is_free and contest.rules_out and target.sorts_exactly and not target.has_weights
+
+
+def _screened(lanes: Lanes, is_cut: Flags, each: Array, order: Ints | None) -> tuple[Offers, Ints]:
+    """Offers and their flat positions. `each` is the sorted classes, or residuals to `order`."""
+    contest, bounds = lanes.contest, lanes.bounds
+    rows = np.arange(1, bounds[-1] + 1) - bounds[:-1].repeat(lanes.lengths)
+    if order is None:
+        sums = np.add.accumulate(each, axis=-1, dtype=np.int32)
+        start = np.append(0, sums[0, bounds[1:-1] - 1]).repeat(lanes.lengths)
+    else:
+        sums, start = running(each, bounds, order), np.zeros(len(rows))
+
+    def left(sums: Array, at: Ints | slice) -> Totals:
+        return contest.target.of_one_sum(rows[at], sums - start[at])
+
+    low, high = sums.min(axis=0), sums.max(axis=0)
+    has_cut = is_cut.all(axis=0)
+    if not has_cut.all():
+        has_cut, above, below = is_cut.any(axis=0), sums - low, high - sums
+        above *= is_cut
+        below *= is_cut
+        low, high = high - below.max(axis=0), low + above.max(axis=0)
+    [extremes] = lanes.score(left(np.array([low, high]), slice(None)), has_cut)
+    gain = np.maximum(*extremes.gain)
+    needed = contest.least_useful(lanes.fact, lanes.best(gain)[None])
+    may_win = (gain >= needed.repeat(lanes.lengths)) & (gain > -np.inf)
+    may_win[bounds[:-1]] = True  # No lane may be empty.
+    kept = may_win.nonzero()[0]
+    few = lanes.within(kept.searchsorted(bounds))
+    offers, _, at = few.offers(few.score(left(sums.take(kept, -1), kept), is_cut.take(kept, -1)))
+    feature, place = np.divmod(at, len(kept))
+    return offers, feature * len(rows) + kept.take(place)
 
 
 def sweep(

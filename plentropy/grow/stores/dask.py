@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, reduce
-from operator import itemgetter
+from operator import iadd, itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from plentropy._core.arrays import Array
 from plentropy._core.columns import column
 from plentropy._core.memory import usable_bytes
 from plentropy.grow.dataset.dataset import Dataset
@@ -46,6 +47,11 @@ class DaskStore:
 
     def map(self, work: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         return (future.result() for future in self._each(_result, work, arguments))
+
+    def total(self, work: Callable[..., Array], *arguments: Any) -> Array:
+        tables = self.map(work, *arguments, None)
+        total: Array = reduce(iadd, tables, next(tables).copy())  # The first may be read-only.
+        return total
 
     def update(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
         steps = self._each(_step, work, arguments)

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from plentropy._core.arrays import Array
 from plentropy._core.progress import Report
 from plentropy._core.threads import in_threads, thread_count
 from plentropy.errors import DataError
@@ -25,7 +26,7 @@ from plentropy.grow.dataset.plan import Plan
 from plentropy.grow.dataset.problem import make_problem
 from plentropy.grow.dataset.reading import Batch, ColumnValues
 from plentropy.grow.dataset.survey import Survey, merge, survey
-from plentropy.grow.stores.memory import Result, in_turns
+from plentropy.grow.stores.memory import Result, added_up, in_turns
 
 ALIGNMENT = 64
 PART_ROWS = 1 << 19
@@ -85,6 +86,9 @@ class DiskStore:
 
     def map(self, work: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         return in_turns(lambda files: work(self._open(files), *arguments), self.parts, turns=2)
+
+    def total(self, work: Callable[..., Array], *arguments: Any) -> Array:
+        return added_up(lambda files, table: work(self._open(files), *arguments, table), self.parts)
 
     def update(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
         def one(files: list[Spill]) -> Result:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from plentropy._core.arrays import keep_freed_memory
 from plentropy._core.memory import usable_bytes
 from plentropy._core.progress import Report, silent
 from plentropy._core.threads import in_threads, thread_count
@@ -44,6 +45,7 @@ class Source:
 
     @classmethod
     def of(cls, data: Data, target: str, options: Options) -> Source:
+        keep_freed_memory()
         frame = with_group_columns(scan(data), options)
         # The plan travels to workers, so it holds neither a connection nor data.
         portable = replace(options, client=None, validation=None)
@@ -127,15 +129,15 @@ def encode(source: Source, report: Report = silent) -> Iterator[Dataset]:
             yield dataset
 
 
-def in_memory(batch: Batch, plan: Plan, *, ranks: bool, whole: bool = False) -> Dataset:
-    """However long it is, the dataset is ranked with `ranks`, and one partition with `whole`."""
+def in_memory(batch: Batch, plan: Plan, *, ranks: bool) -> Dataset:
+    """With `ranks`, the dataset is ranked however long it is."""
     found = survey(batch, plan)
     problem = make_problem(plan, found)
     tuning = problem.tuning
     ranks |= len(batch) <= tuning.ranked_rows or problem.target.layers > SORTED_CLASSES
     encoder = Encoder(problem, found, ranks=ranks)
     lookups, threads = encoder.lookups(batch), thread_count()
-    count = 1 if ranks or whole else -(-len(batch) // tuning.part_rows // threads) * threads
+    count = 1 if ranks else -(-len(batch) // tuning.part_rows // threads) * threads
     parts, censuses = zip(
         *in_threads(lambda piece: encoder.encode(piece, lookups), batch.pieces(count)), strict=True
     )

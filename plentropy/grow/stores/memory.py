@@ -7,8 +7,11 @@ their arguments, so partitions may live anywhere, and a lost one can be computed
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import iadd
 from typing import Any, Protocol, TypeVar
 
+from plentropy._core.arrays import Array
 from plentropy._core.threads import in_threads, thread_count
 from plentropy.grow.dataset.encode import Part
 
@@ -23,8 +26,11 @@ class Store(Protocol):
     def map(self, work: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         """Run `work(part, *arguments)` on each partition, in order."""
 
+    def total(self, work: Callable[..., Array], *arguments: Any) -> Array:
+        """Add up `work(part, *arguments, table)`, which adds to a table or makes one from None."""
+
     def update(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
-        """The same, keeping the entries and state that `work` assigns to its part."""
+        """Like `map`, but it keeps the entries and state that `work` assigns to its part."""
 
     def gather(
         self,
@@ -45,12 +51,26 @@ def in_turns(
         yield from in_threads(work, jobs[first : first + step])
 
 
+def added_up(work: Callable[[Job, Any], Array], jobs: Sequence[Job]) -> Array:
+    """Each thread adds its jobs to one table: fresh memory costs more than the additions do."""
+    threads = min(thread_count(), len(jobs))
+    tables = in_threads(
+        lambda own: reduce(lambda table, job: work(job, table), own[1:], work(own[0], None)),
+        [jobs[first::threads] for first in range(threads)],
+    )
+    total: Array = reduce(iadd, tables)
+    return total
+
+
 class MemoryStore:
     def __init__(self, parts: list[Part], batch_rows: float) -> None:
         self.parts, self.batch_rows = parts, batch_rows
 
     def map(self, work: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         return in_turns(lambda part: work(part, *arguments), self.parts)
+
+    def total(self, work: Callable[..., Array], *arguments: Any) -> Array:
+        return added_up(lambda part, table: work(part, *arguments, table), self.parts)
 
     def update(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
         return in_threads(lambda part: work(part, *arguments), self.parts)

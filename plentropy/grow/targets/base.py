@@ -159,6 +159,10 @@ class Target(ABC):
     def singly(self, label: Any, measures: Sequence[Any]) -> tuple[Any, Any, Any]:
         """The rows, weight and amount of items that each lie in one class. None is all ones."""
 
+    def of_one_sum(self, rows: Array, sums: Array) -> Totals:
+        """Of unweighted rows, from their summed residuals or their count of the second class."""
+        return Totals(rows, rows, sums[None])
+
     def recentred(self, sums: Array, shift: Floats) -> Array:
         """Summed bounding measures, as if every residual were larger by `shift`."""
         return sums

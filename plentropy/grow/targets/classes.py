@@ -93,6 +93,10 @@ class Classes(Target):
         weight = weight if self.factors is None else times(weight, self.factors.take(label))
         return measures[0], weight, weight
 
+    def of_one_sum(self, rows: Array, sums: Array) -> Totals:
+        amounts = np.array([rows - sums, sums])
+        return Totals(rows, rows, amounts) if self.factors is None else self.totals(amounts[None])
+
     def tolerance(self, cost: Values, weight: Values, centre: Values) -> Values:
         return cost * TIE + weight * FLOAT_NOISE
 
