@@ -99,12 +99,12 @@ def _listed_codes(
 ) -> tuple[Ints, Ints]:
     """The codes that each child's test lists, as pairs."""
     is_subset = nominal & np.array([each is not None for each in splits.members.tolist()], bool)
-    single = np.flatnonzero(nominal & ~is_subset)
+    single = np.flatnonzero(nominal & ~is_subset & (branch > 0))
     subsets = np.flatnonzero(is_subset)
     cuts = np.flatnonzero(graded)
     members = np.concatenate([np.zeros(0, np.intp), *splits.members[subsets]])
     owner = subsets.repeat([len(each) for each in splits.members[subsets]])
-    own = (members & 1) == right[owner]
+    own = ((members & 1) == right.take(owner)) & (members > 1)
     # Ordered categories that the node lacks go to the nearer side.
     middle, spans = (splits.lower + splits.upper) // 2, np.zeros((2, len(branch)), np.intp)
     for at in cuts.tolist():
@@ -118,9 +118,11 @@ def _listed_codes(
         first, last = (1, len(problem.dictionaries[feature])) if above < 0 else spans[:, above]
         spans[:, at] = (middle[at] + 1, last) if right[at] else (first, middle[at])
     lengths = spans[1, cuts] - spans[0, cuts] + 1
-    child = np.concatenate([single, owner[own], cuts.repeat(lengths)])
-    code = np.concatenate([branch[single], members[own] >> 1, ranges(spans[0, cuts], lengths)])
-    return child[code > 0], code[code > 0]
+    child = np.concatenate([single, owner.compress(own), cuts.repeat(lengths)])
+    code = np.concatenate(
+        [branch[single], members.compress(own) >> 1, ranges(spans[0, cuts], lengths)]
+    )
+    return child, code
 
 
 def _imposed_codes(problem: Problem, is_imposed: Flags, right: Flags) -> tuple[Ints, Ints]:

@@ -62,16 +62,13 @@ class EncodedRows(Rows):
     def route(self, tree: GrowingTree, nodes: Ints, kept: Ints, *, multiway: bool) -> Ints:
         ordered = self.problem.ordered[tree.splits.feature[nodes]]
         order = np.lexsort((tree.splits.feature[nodes], ~ordered))
-        nodes = nodes[order]
-        arguments = (
-            nodes,
-            tree.addresses(nodes),
-            tree.splits[nodes],
-            ordered[order],
-            multiway,
-            tree.addresses(kept),
-        )
-        return distinct(np.concatenate(self.store.update(routing.route, *arguments)))
+        nodes, ordered = nodes[order], ordered[order]
+        splits, subsets = tree.splits[nodes], None
+        if not (multiway or ordered.all()):
+            subsets = routing.Subsets(splits.members[~ordered])
+        splits.members[:] = None  # They may be large, and would travel to every worker.
+        arguments = nodes, tree.addresses(nodes), splits, ordered, multiway, tree.addresses(kept)
+        return distinct(np.concatenate(self.store.update(routing.route, *arguments, subsets)))
 
     def spread(self, lacking: Ints, children: Ints, shares: Floats) -> None:
         self.store.update(routing.spread, lacking, children, shares)

@@ -77,6 +77,7 @@ class Rematch:
             offered.splits = self.offers
             EncodedRows(at_root).lower_thresholds(offered, np.arange(len(self.offers)))
 
+    @np.errstate(all="ignore")
     def ranking(self) -> pl.DataFrame:
         """`RANKING` after the node's id, and then "node" and "position"."""
         offers, problem = self.offers, self.problem

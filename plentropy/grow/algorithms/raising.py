@@ -83,8 +83,9 @@ class _Pruner:
             )
         # The pool holds every node's entries, from its `start` on.
         entries = self.part.entries
-        self.rows, self.filled = entries.rows, len(entries.rows)
-        self.shares = np.ones(self.filled) if entries.shares is None else entries.shares
+        self.rows: Ints = entries.rows
+        self.filled = len(entries.rows)
+        self.shares: Floats = np.ones(self.filled) if entries.shares is None else entries.shares
         self.whole = entries.shares is None and not self.spread.any()
         self.start, self.length, self.waiting = np.zeros((3, 0), np.intp)
         self.estimate = np.zeros(0)
@@ -93,9 +94,11 @@ class _Pruner:
     def _index(self) -> None:
         """List each node's children by branch, and make room for new nodes."""
         links = self.tree.places.parent * BRANCHES + self.tree.places.branch
-        self.child = np.argsort(links)
+        self.child = np.argsort(links, kind="stable")  # Quick on links that are nearly in order.
         self.links = links[self.child]
-        self.first = self.links.searchsorted(np.arange(len(links) + 1) * BRANCHES)
+        self.first = bounds_of(
+            np.bincount(self.links.clip(-1) // BRANCHES + 1, minlength=len(links) + 1)
+        )[1:]
         room = (0, len(links) - len(self.start))
         self.start, self.length, self.waiting, self.estimate = (
             np.pad(each, room) for each in (self.start, self.length, self.waiting, self.estimate)
@@ -155,7 +158,7 @@ class _Pruner:
     def _amounts(self, flow: Flow) -> tuple[Ints, Floats]:
         """The nodes that a flow reaches, and its weight in each class there."""
         target = self.problem.target
-        (nodes, slot) = numbered(flow[0], len(self.tree))
+        nodes, slot = numbered(flow[0], len(self.tree))
         sample = self._sample(*flow[1:])
         return nodes, target.totals(
             sum_by(slot, len(nodes), target, sample, target.measures(sample, 0.0))
@@ -180,7 +183,7 @@ class _Pruner:
         inner = nodes[places.divided[nodes]]
         self.waiting[inner] = 0
         np.add.at(self.waiting, places.parent[np.setdiff1d(inner, roots, assume_unique=True)], 1)
-        return inner[self.waiting[inner] == 0]
+        return np.compress(self.waiting[inner] == 0, inner)
 
     def _hold(self, node: Ints, entry: Ints, share: Floats) -> Ints:
         """Add a flow's entries to the pool, and renew the statistics of its nodes."""
@@ -211,9 +214,8 @@ class _Pruner:
         children, firsts = self.child[ranges(self.first[nodes], counts)], bounds_of(counts)[:-1]
         weight = self.tree.stats.weight[children]
         is_heavy = weight > (np.maximum.reduceat(weight, firsts) - C45_EPSILON).repeat(counts)
-        heaviest = children[
-            np.maximum.reduceat(np.arange(len(children)) * is_heavy, firsts)
-        ]  # The last wins ties.
+        # The last wins ties.
+        heaviest = children[np.maximum.reduceat(np.arange(len(children)) * is_heavy, firsts)]
         as_leaf, as_tree = self.estimate[nodes], np.add.reduceat(self.estimate[children], firsts)
         free = ~self.tree.places.fixed[nodes]
         tried, as_raised = free & self.tree.places.divided[heaviest], as_leaf.copy()

@@ -25,7 +25,13 @@ def dictionary_encoded(values: pa.ChunkedArray) -> tuple[Array, pa.Array]:
         known = pc.unique(values.slice(0, SAMPLE)).drop_null()
         if 0 < len(known) <= MOST_KNOWN and _is_short(_views(known)).all():
             return _by_views(values, known)
-    return _by_arrow(values)
+    codes, dictionary = _by_arrow(values)
+    if len(dictionary) <= SAMPLE:
+        return codes, dictionary
+    # Sorted here, beside the work on other columns, a long dictionary need not be hashed again.
+    order, places = pc.sort_indices(dictionary), np.empty(len(dictionary), np.int32)
+    places[to_numpy(order).view(np.intp)] = np.arange(len(places))
+    return places.take(codes), dictionary.take(order)
 
 
 def _by_arrow(values: pa.ChunkedArray) -> tuple[Array, pa.Array]:

@@ -97,7 +97,10 @@ class Encoder:
 
         def of(at: int) -> Array:
             own, final = batch.columns[at].dictionary, problem.dictionaries[at]
-            places = pc.index_in(own.cast(final.type), value_set=final)  # type: ignore[union-attr]
+            assert own is not None
+            if own.equals(final):
+                return np.arange(1, len(own) + 2, dtype=self.dtype)
+            places = pc.index_in(own.cast(final.type), value_set=final)
             return np.append(to_numpy(places, -1) + 1, 0).astype(self.dtype)
 
         found = in_threads(of, problem.dictionaries, worthwhile=self.sizes.sum() > THREADED_VALUES)

@@ -28,6 +28,7 @@ from plentropy.grow.growing_tree import GrowingTree
 from plentropy.grow.search import counting
 from plentropy.grow.search.categorical import Categories, search_categories
 from plentropy.grow.search.contest import Contest
+from plentropy.grow.search.count_table import count_table
 from plentropy.grow.search.refinement import Layout, Refinement
 from plentropy.grow.splits import Offers
 
@@ -145,7 +146,7 @@ class BinnedSearch:
             self.problem.tuning.block_values,
             self.problem.whole_rows,
         )
-        sums = self.dataset.store.total(counting.count_table, request, layout.grid)
+        sums = self.dataset.store.total(count_table, request, layout.grid)
         sums = sums.take(place, axis=2) if sources else sums
         for table, parents, found in sources:
             own = stats.centre[nodes[found], None]

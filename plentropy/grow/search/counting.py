@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -98,70 +97,6 @@ class Grid:
         """Rounding up leaves the missing values alone in cell 0."""
         shifts = shifts.astype(bins.dtype)
         return np.asarray((bins + ((1 << shifts) - 1).astype(bins.dtype)) >> shifts)
-
-
-def count_table(part: Part, request: NodeBatch, grid: Grid, total: Array | None) -> Array:
-    """Bounding measures summed as [measure, class, node, cell], and added to any `total`."""
-    entries, sample, measures = request.measured(part, bounding=True)
-    nodes, rows, layers = len(request.addresses), entries.rows, request.target.layers
-    own_set = run_numbers(entries.bounds).astype(np.uint32)
-    if request.target.labelled:
-        own_set += sample.y * np.uint32(nodes)
-    is_plain = len(measures) == 1 and part.outcome.rows is None and request.whole_rows
-    shape = len(measures), layers, nodes, grid.bounds[-1]
-    table = np.zeros(shape, np.intp if is_plain else float) if total is None else total
-    every_row = (
-        nodes == 1
-        and entries.shares is None
-        and len(rows) == part.bins.shape[1]
-        and not request.addresses[0]
-    )
-    step = min(len(grid.features), max(1, request.block_values // max(1, len(rows))))
-    tiled = [
-        each if each is None or step == 1 else np.tile(each, step) for each in _paired(measures)
-    ]
-    starts = cache(lambda width, dtype: (own_set * np.uint32(width)).astype(dtype, copy=False))
-
-    def count(first: int) -> None:
-        features, shifts = grid.features[first : first + step], grid.shifts[first : first + step]
-        bounds = grid.bounds[first : first + step + 1]
-        width = int(bounds[-1] - bounds[0])
-        coarse = np.empty((len(features), len(rows)), part.bins.dtype)
-        for feature, shift, own in zip(features.tolist(), shifts.tolist(), coarse, strict=True):
-            bins = (
-                part.bins[feature]
-                if every_row
-                else part.bins[feature].take(rows, out=own, mode="clip")
-            )
-            np.add(bins, (1 << shift) - 1, out=own)
-            own >>= shift
-        keys = coarse if layers * nodes * width <= 1 << 16 else coarse.astype(np.uint32, copy=False)
-        keys += (bounds[:-1, None] - bounds[0]).astype(keys.dtype)
-        keys += starts(width, keys.dtype)
-        flat, size = keys.ravel().astype(np.intp), layers * nodes * width
-        counted = [sums for each in tiled for sums in _summed_by(flat, each, size)]
-        for sums, own in zip(table, counted, strict=True):
-            sums[..., bounds[0] : bounds[-1]] += own.reshape(layers, nodes, width)
-
-    in_threads(count, range(0, len(grid.features), step))
-    return table
-
-
-def _paired(measures: list[Array | None]) -> list[Array | None]:
-    """Two measures as one complex number are summed in two thirds of the time."""
-    alone, paired = measures[: len(measures) % 2], measures[len(measures) % 2 :]
-    for real, imaginary in zip(paired[::2], paired[1::2], strict=True):
-        assert imaginary is not None
-        alone.append(pair := np.empty(len(imaginary), complex))
-        pair.real, pair.imag = 1.0 if real is None else real, imaginary
-    return alone
-
-
-def _summed_by(keys: Ints, values: Array | None, size: int) -> list[Array]:
-    if values is None or values.dtype != complex:
-        return [np.bincount(keys, None if values is None else values[: len(keys)], size)]
-    np.add.at(sums := np.zeros(size, complex), keys, values[: len(keys)])
-    return [sums.real, sums.imag]
 
 
 def sum_sparsely(keys: Ints, size: int, measures: Sequence[Array | None]) -> tuple[Ints, Array]:

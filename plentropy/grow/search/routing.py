@@ -22,6 +22,7 @@ def route(
     ordered: Flags,
     multiway: bool,
     kept: Ints,
+    subsets: Subsets | None,
 ) -> Ints:
     """Replace the entries by those of the children and of the `kept` nodes. Return the children.
 
@@ -39,8 +40,8 @@ def route(
             address_of(nodes, 0).repeat(lengths) + branch, entries.rows, entries.shares
         )
     else:
-        if cuts < len(splits):
-            above[end:] = _among(bins[end:], lengths[cuts:], splits.members[cuts:])
+        if subsets:
+            above[end:] = subsets.goes_right(bins[end:], lengths[cuts:])
         sides = (~above).nonzero()[0], above.nonzero()[0]
         order = np.concatenate(sides)
         children = Entries(
@@ -80,19 +81,21 @@ def _above(part: Part, entries: Entries, bins: Array, splits: Splits) -> Flags:
     return above
 
 
-def _among(codes: Array, lengths: Ints, members: Array) -> Flags:
-    """Whether each code goes right."""
-    starts = bounds_of([(each[-1] >> 1) + 1 for each in members])
-    listed = np.concatenate(members)
-    right = ((listed >> 1) + starts[:-1].repeat([len(each) for each in members])).compress(
-        listed & 1
-    )
-    keys = starts[:-1].repeat(lengths) + codes
-    if starts[-1] > DENSE_MEMBERS:
-        return np.isin(keys, right)
-    goes_right = np.zeros(starts[-1], bool)
-    goes_right[right] = True
-    return goes_right.take(keys)
+class Subsets:
+    """The categories that go right in some splits, numbered end to end."""
+
+    def __init__(self, members: Array) -> None:
+        self.starts = bounds_of([(each[-1] >> 1) + 1 for each in members])
+        listed = np.concatenate(members)
+        keys = (listed >> 1) + self.starts[:-1].repeat([len(each) for each in members])
+        self.right = keys.compress(listed & 1 == 1)
+        if self.starts[-1] <= DENSE_MEMBERS:
+            right, self.right = self.right, np.zeros(self.starts[-1], bool)
+            self.right[right] = True
+
+    def goes_right(self, codes: Array, lengths: Ints) -> Flags:
+        keys = self.starts[:-1].repeat(lengths) + codes
+        return self.right.take(keys) if self.right.dtype == bool else np.isin(keys, self.right)
 
 
 def spread(part: Part, lacking: Ints, children: Ints, shares: Floats) -> None:

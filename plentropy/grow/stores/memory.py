@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import iadd
+from threading import get_ident
 from typing import Any, Protocol, TypeVar
 
 from plentropy._core.arrays import Array
@@ -53,12 +54,13 @@ def in_turns(
 
 def added_up(work: Callable[[Job, Any], Array], jobs: Sequence[Job]) -> Array:
     """Each thread adds its jobs to one table: fresh memory costs more than the additions do."""
-    threads = min(thread_count(), len(jobs))
-    tables = in_threads(
-        lambda own: reduce(lambda table, job: work(job, table), own[1:], work(own[0], None)),
-        [jobs[first::threads] for first in range(threads)],
-    )
-    total: Array = reduce(iadd, tables)
+    tables: dict[int, Array] = {}
+
+    def add(job: Job) -> None:
+        tables[get_ident()] = work(job, tables.get(get_ident()))
+
+    in_threads(add, jobs)
+    total: Array = reduce(iadd, tables.values())
     return total
 
 
