@@ -6,7 +6,16 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from plentropy._core.arrays import Array, Flags, Floats, Ints, bounds_of, ranges, stable_order
+from plentropy._core.arrays import (
+    Array,
+    Flags,
+    Floats,
+    Ints,
+    bounds_of,
+    distinct,
+    ranges,
+    stable_order,
+)
 from plentropy._core.columns import dtype_to_text
 from plentropy._core.exchange import to_arrow
 from plentropy.grow.dataset.bins import floats_of
@@ -34,10 +43,9 @@ def tests(
     is_cut = ~is_root & problem.ordered[feature] if len(problem.ordered) else ~is_root
     parts_missing = is_cut & (splits.bin == 0)
     is_cut &= ~parts_missing
-    graded = is_cut & np.isin(
-        feature,
-        [at for at in problem.dictionaries if at < len(plan.columns) and plan.has_labels(at)],
-    )
+    has_labels = np.zeros(len(plan.columns) + 1, bool)
+    has_labels[:-1] = [plan.has_labels(at) for at in range(len(plan.columns))]
+    graded = is_cut & has_labels[feature]
     is_cut &= ~graded
 
     child, code = _listed_codes(
@@ -68,13 +76,14 @@ def tests(
     )
     operator[is_root] = _NONE
 
-    used = np.unique(feature[~is_root]).tolist()
+    used = distinct(feature[~is_root]).tolist()
     texts = {at: dtype_to_text(plan.tested_dtype(at)) for at in used}
-    place = np.where(is_root, len(used), np.searchsorted(used, feature))
+    # Polars gathers by unsigned positions without planning a query.
+    place = np.where(is_root, len(used), np.searchsorted(used, feature)).astype(np.uint32)
     columns: dict[str, pl.Series | Array] = {
         "feature": pl.Series([*(plan.columns[at] for at in used), None], dtype=pl.String)[place],
         "feature_dtype": pl.Series([*texts.values(), None], dtype=pl.String)[place],
-        "operator": _OPERATORS[operator],
+        "operator": _OPERATORS[operator.astype(np.uint32)],
         "missing_share": pl.Series(
             np.where(is_root, np.nan, np.where(operator == _MISSING, 1.0, share)), nan_to_null=True
         ),
@@ -153,7 +162,7 @@ def _thresholds(
     is_imposed: Flags,
     texts: pl.Series | Array,
 ) -> dict[str, pl.Series]:
-    plan, used = problem.plan, np.unique(feature[is_cut]).tolist()
+    plan, used = problem.plan, distinct(feature[is_cut]).tolist()
     dtypes = {at: plan.tested_dtype(at) for at in used}
     shortest, doubles = problem.algorithm.rounds_thresholds, np.full(len(feature), np.nan)
     for dtype in set(dtypes.values()):

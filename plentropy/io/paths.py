@@ -172,10 +172,8 @@ def _refuse_table_formats(name: str, folders: set[Path]) -> None:
     """These keep deleted and overwritten rows in their files, so only their logs tell the table."""
     for folder in sorted({above for each in folders for above in (each, *each.parents)}):
         if is_delta(folder):
-            kind, way = (
-                "a Delta",
-                "Name that folder itself, and choose rows with pe.Where (--where)",
-            )
+            kind = "a Delta"
+            way = "Name that folder itself, and choose rows with pe.Where (--where)"
         elif (folder / ".hoodie").is_dir():
             kind, way = "a Hudi", "Read it with Hudi's own library, and pass the Arrow table"
         elif glob.glob("metadata/*.metadata.json*", root_dir=folder):

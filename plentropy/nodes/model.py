@@ -36,7 +36,7 @@ def answer_columns(answers: Floats, header: Header) -> Columns:
     if header.classes is None:
         return {"prediction": answers[:, 0]}
     return {
-        "prediction": header.classes[labels_of(answers, header)],
+        "prediction": header.classes[labels_of(answers, header).astype(np.uint32)],
         "probabilities": lists_of(answers),
     }
 
@@ -116,7 +116,7 @@ def unworded_table(
     }
     if "feature" in given:
         first_child = np.minimum(links.parent.searchsorted(np.arange(height)), height - 1)
-        given["split_feature"] = given["feature"][first_child]
+        given["split_feature"] = given["feature"][first_child.astype(np.uint32)]
     typed, is_split = [], pl.Series(links.is_split)
     for name, null in nulls.items():
         if (values := given.get(name)) is None:

@@ -45,11 +45,9 @@ def keep_monotone(table: NodeTable) -> NodeTable:
         if header.classes is None
         else as_matrix(nodes["probabilities"])[:, -1]
     )
-    orders, weight, before = (
-        header.options.get("ordered") or {},
-        nodes["weight"].to_numpy(),
-        values.copy(),
-    )
+    orders = header.options.get("ordered") or {}
+    weight = nodes["weight"].to_numpy()
+    before = values.copy()
     constrains = nodes["split_feature"].is_in(list(directions)).fill_null(False).to_numpy()
     is_below = np.zeros(len(links), bool)
     for level in links.levels[1:]:

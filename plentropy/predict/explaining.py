@@ -79,11 +79,9 @@ class _Wordings:
     """Numbered reasons: each term, each feature as missing, and then merged terms as they occur."""
 
     def __init__(self, table: NodeTable, terms: dict[int, Term]) -> None:
-        self._features, self._terms, self._size = (
-            list(table.features.items()),
-            terms,
-            table.frame.height,
-        )
+        self._features = list(table.features.items())
+        self._terms = terms
+        self._size = table.frame.height
         of_terms = (terms[node].words if node in terms else None for node in range(self._size))
         of_missing = (f"{feature} {MISSING}" for feature in table.features)
         self._stored = pl.Series("reasons", [*of_terms, *of_missing], pl.String)

@@ -130,11 +130,9 @@ class Rematch:
         rows, multiway = EncodedRows(self.dataset.fork()), self.problem.algorithm.multiway
         tree.splits[offers.slot] = offers
         addresses = rows.route(tree, offers.slot, offers.slot[:0], multiway=multiway)
-        node, branch, stats = (
-            addresses // BRANCHES - 1,
-            addresses % BRANCHES,
-            rows.describe(addresses),
-        )
+        node = addresses // BRANCHES - 1
+        branch = addresses % BRANCHES
+        stats = rows.describe(addresses)
         splits: Splits = tree.splits[node]
         splits.bin *= (branch > 0) | (not multiway)
         own = self._tests(splits, branch, splits.missing_left == (branch == 0))

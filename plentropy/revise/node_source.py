@@ -83,11 +83,9 @@ def path_shares(
     while parents[position] >= 0:
         test = table.frame.slice(position, 1)
         name, operator, share = test.select("feature", "operator", "missing_share").row(0)
-        given, trained, lacks = (
-            schema[name],
-            table.features[name],
-            is_missing(column(name), schema[name]),
-        )
+        given = schema[name]
+        trained = table.features[name]
+        lacks = is_missing(column(name), schema[name])
         if operator in (MISSING, KNOWN):
             passes = pl.lit(operator == KNOWN)
         elif operator in (EQUALS, AMONG):

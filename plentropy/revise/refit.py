@@ -39,12 +39,10 @@ def refit(table: NodeTable, data: Data, *, weight: str | None, count: str | None
         table, data, weight=weight, count=count, inherited=("weight", "count"), new_classes=False
     )
     visits = Visits(table, watched := _Watched(rows, table.features))
-    stats, links, header, amounts = (
-        visits.reaching,
-        visits.links,
-        table.header,
-        rows.batches.amounts,
-    )
+    stats = visits.reaching
+    links = visits.links
+    header = table.header
+    amounts = rows.batches.amounts
     header = replace(
         header,
         summary=header.summary

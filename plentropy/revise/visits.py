@@ -129,11 +129,9 @@ class Visits:
                 # Sums about each node's own centre cannot be added up the tree afterwards.
                 if centres is None or not through or not len(above := node.nonzero()[0]):
                     break
-                node, first, sample = (
-                    self.links.parent.take(node.take(above)),
-                    first.take(above),
-                    sample.of(above),
-                )
+                node = self.links.parent.take(node.take(above))
+                first = first.take(above)
+                sample = sample.of(above)
         if centres is not None or not through:
             return sums
         return self.links.over_subtrees(sums.reshape(*sums.shape[:2], -1, size)).reshape(sums.shape)

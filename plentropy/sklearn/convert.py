@@ -123,11 +123,9 @@ def _table(tree: Any, dtypes: dict[str, pl.DataType], header: Header) -> NodeTab
     schema = {
         name: dtype for name, dtype in node_schema(pl.Null()).items() if name in _TEST_COLUMNS
     }
-    weight, answers, impurity = (
-        tree.weighted_n_node_samples[order],
-        tree.value[order, 0],
-        np.maximum(tree.impurity[order], 0.0),
-    )
+    weight = tree.weighted_n_node_samples[order]
+    answers = tree.value[order, 0]
+    impurity = np.maximum(tree.impurity[order], 0.0)
     columns = {
         **pl.DataFrame([{}, *tests], schema).to_dict(),
         **answer_columns(answers, header),

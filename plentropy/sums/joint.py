@@ -89,10 +89,8 @@ class Joint:
         self.coefficients, self.ridge, self.anchor = (
             np.append(each, 0.0) for each in (self.coefficients, self.ridge, self.anchor)
         )
-        self.constraints, self.curvature = (
-            np.pad(self.constraints, ((0, 0), (0, 1))),
-            np.pad(self.curvature, (0, 1)),
-        )
+        self.constraints = np.pad(self.constraints, ((0, 0), (0, 1)))
+        self.curvature = np.pad(self.curvature, (0, 1))
         self.curvature[-1] = self.curvature[:, -1] = self._last_curvature(cells, is_right - share)
         return left, left + 1
 
@@ -183,12 +181,10 @@ class Joint:
             else:
                 return
             surprise = abs(self.objective - objective - promised)
-            self.coefficients, self.score, self.mean, self.objective = (
-                self.coefficients + step,
-                score,
-                mean,
-                objective,
-            )
+            self.coefficients = self.coefficients + step
+            self.score = score
+            self.mean = mean
+            self.objective = objective
             # Where a step keeps its promise, the loss is quadratic there and nothing is left.
             if is_quadratic or min(promised, surprise) <= precision:
                 return

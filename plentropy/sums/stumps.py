@@ -53,10 +53,8 @@ def as_stumps(
                 for own in (False, True)
             ]
             split = node.split[np.zeros(1, np.intp)]
-            split.missing[0], split.missing_left[0] = (
-                growth.problem.missing[feature],
-                not right[lacking].any(),
-            )
+            split.missing[0] = growth.problem.missing[feature]
+            split.missing_left[0] = not right[lacking].any()
             if split.members[0] is not None:
                 split.members[0] = np.sort(
                     np.concatenate(

@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import plentropy as pe
 from plentropy.grow import tuning
+from plentropy.grow.search import sorted as sorted_search
 from tests.grow.oracle import assert_same_tree, best_split, cost, random_table, rows_by_node
 
 FEATURES = list("ficzb")
@@ -211,3 +212,34 @@ def test_bins_of_awkward_columns_change_nothing(monkeypatch, classes, algorithm)
     assert_same_tree(tree, pe.fit(table, "y", memory_limit="5MB", **options))
     monkeypatch.setattr(tuning, "TUNING", tuning.Tuning(ranked_rows=0))
     assert_same_tree(tree, pe.fit(table, "y", **options))
+
+
+@pytest.mark.parametrize("rare", [0, 70_000])
+def test_long_columns_of_strings_are_counted_like_their_enums(rare):
+    """Short strings are told apart by their bytes, unless they come late, or are long or many."""
+    rng = np.random.default_rng(0)
+    common = ["", "a", "a\0", "größe", "twelve bytes", "twelve bytez", None]
+    late = ["late", "twelve bytes and more", "twelve bytes and less", *map(str, range(rare))]
+    labels = pl.Series([*common, *late])
+    code = np.append(rng.integers(0, 7, 20_000), rng.permutation(np.arange(99_000) % len(labels)))
+    table = pl.DataFrame({"c": labels[code], "y": rng.random(len(code)) < code * 0.37 % 1})
+    table = pl.concat([table[5:60_000], table[60_000:]], rechunk=False)
+    as_enum = table.cast({"c": pl.Enum(labels.drop_nulls().sort())})
+    options = {"prune": "none", "max_depth": 3}
+    assert_same_tree(pe.fit(table, "y", **options), pe.fit(as_enum, "y", **options))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"class_weight": "balanced"}, {"min_samples_leaf": 9}, {"task": "regression"}]
+)
+def test_cuts_left_unscored_change_nothing(monkeypatch, options):
+    """Features of few values and of many have different prices in the default tree."""
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(4_000, 8))
+    table = pl.DataFrame((x * 3.0 ** np.arange(8)).round()).with_columns(
+        y=(x.sum(axis=1) + rng.normal(size=len(x)) > 1).astype(int)
+    )
+    tree = pe.fit(table, "y", min_importance=0, **options)
+    assert tree.nodes.height > 50
+    monkeypatch.setattr(sorted_search, "_can_screen", lambda contest: False)
+    assert_same_tree(tree, pe.fit(table, "y", min_importance=0, **options))

@@ -55,20 +55,16 @@ class Cutter:
     def _costs_of_cuts(self, start: int, stop: int) -> Floats:
         tally, criterion = self._tally, self._tally.criterion
         span, last = tally.span(start, stop), tally.firsts(start, stop) - 1
-        label, total, through = (
-            tally.cells.label[span],
-            tally.cells.total[span],
-            self._through[span],
-        )
+        label = tally.cells.label[span]
+        total = tally.cells.total[span]
+        through = self._through[span]
         before, after = tally.totals(np.array([start, stop])).T
         # A cell changes only its own label's term, so this takes no longer for many classes.
         left, right = through - before[label], after[label] - through
         gained = (criterion.term(left) - criterion.term(left - total)).cumsum()[last]
         lost = (criterion.term(right + total) - criterion.term(right)).cumsum()[last]
-        weight, whole = (
-            tally.weight[start + 1 : stop] - tally.weight[start],
-            tally.weight[stop] - tally.weight[start],
-        )
+        weight = tally.weight[start + 1 : stop] - tally.weight[start]
+        whole = tally.weight[stop] - tally.weight[start]
         costs: Floats = criterion.cost(weight, gained)
         costs += criterion.cost(whole - weight, criterion.term(after - before).sum() - lost)
         if self._direction:

@@ -137,6 +137,7 @@ class Quantiles:
     """A long column's bins. The leading bits of value − median index a table, with no search."""
 
     def __init__(self, sample: Array, most: int) -> None:
+        sample = sample[sample == sample]
         sample = np.sort(sample) if len(sample) else np.zeros(1, sample.dtype)
         self.median = float(np.nan_to_num(sample[len(sample) // 2], posinf=0, neginf=0))
         values = run_bounds(sample)

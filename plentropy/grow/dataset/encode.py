@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,15 @@ class Part:
 
     def sample(self, entries: Entries) -> Sample:
         return self.outcome.of(entries.rows, entries.shares)
+
+    def bins_of(self, features: Ints, rows: Ints) -> Array:
+        """The bins of the same rows in each of some features."""
+        bins = np.empty((len(features), len(rows)), self.bins.dtype)
+        runs = run_bounds(features - np.arange(len(features))).tolist()
+        for start, stop in pairwise(runs):
+            neighbours = self.bins[features[start] : features[start] + stop - start]
+            neighbours.take(rows, axis=1, out=bins[start:stop], mode="clip")
+        return bins
 
     def bins_at(self, features: Ints, entries: Entries) -> Array:
         """For each run of entries, their bins in a feature of its own."""

@@ -220,9 +220,9 @@ def _classes(plan: Plan, labels: pl.Series) -> pl.Series:
 
 def positions_among(classes: pl.Series, labels: pl.Series) -> Array:
     """Labels that are not classes get any position."""
-    position = {label: at for at, label in enumerate(classes.to_physical())}
+    position = {label: at for at, label in enumerate(classes.to_physical().to_list())}
     labels = labels if labels.dtype == classes.dtype else labels.cast(classes.dtype)
-    return np.array([position.get(label, 0) for label in labels.to_physical()], np.intp)
+    return np.array([position.get(label, 0) for label in labels.to_physical().to_list()], np.intp)
 
 
 def class_weights_for(wanted: Any, classes: pl.Series, totals: Floats) -> list[float] | None:

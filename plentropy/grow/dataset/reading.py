@@ -38,9 +38,8 @@ class ColumnValues:
         )
 
     def known_values(self, rows: slice = slice(None)) -> Array:
+        """Floats keep their NaN."""
         values = self.values[rows]
-        if values.dtype.kind == "f":
-            return values[~np.isnan(values)]
         return values if self.known is None else values[self.known[rows]]
 
 

@@ -61,7 +61,7 @@ class Survey:
     dictionaries: dict[int, pa.Array]
     """By position, the values that occur in each coded column."""
     samples: dict[int, Array]
-    """The known values among every `stride`-th row of each other column."""
+    """The values of every `stride`-th row of each other column."""
     stride: int
     integers: dict[int, Uniqueness]
     labels: pl.Series | None
@@ -92,7 +92,7 @@ def survey(batch: Batch, plan: Plan) -> Survey:
         samples=of_each(plain, lambda each: each.known_values(slice(None, None, stride))),
         stride=stride,
         integers=of_each(integers, lambda each: Uniqueness.of(each.known_values())),  # type: ignore[arg-type]
-        labels=None if batch.labels is None else batch.labels[occurs],
+        labels=None if batch.labels is None else batch.labels[occurs.astype(np.uint32)],
         totals=totals if batch.labels is None else totals[:, occurs],
         largest_target=float(max(rates.max(initial=0), -rates.min(initial=0))),
         only_zero_and_one=plan.numeric and bool(((y == 0) | (y == 1)).all()),

@@ -9,7 +9,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +17,13 @@ from plentropy._core.arrays import (
     Array,
     Floats,
     Ints,
+    batches,
     bounds_of,
+    numbered,
     run_bounds,
     run_lengths,
 )
+from plentropy._core.threads import in_threads
 from plentropy.grow.dataset.bins import EMPTY, SINGLE
 from plentropy.grow.dataset.dataset import Dataset
 from plentropy.grow.growing_tree import GrowingTree
@@ -133,28 +135,36 @@ class BinnedSearch:
             if table.sums.dtype.kind == "f":
                 found &= stats.cost[nodes] >= table.counted_cost[place] * KEPT_DIGITS
             if found.any():
-                sources.append((table, place[found], found))
+                sources.append((table, place, found))
                 counted_cost[found] = table.counted_cost[place[found]]
-        derived = reduce(
-            np.logical_or, [found for _, _, found in sources], np.zeros(len(nodes), bool)
-        )
-        counted, place = np.unique(np.where(derived, sibling, nodes), return_inverse=True)
+        is_derived = np.any([found for _, _, found in sources], axis=0)
+        counted, place = numbered(np.where(is_derived, sibling, nodes), len(tree))
+        tuning = self.problem.tuning
         request = counting.NodeBatch(
             tree.addresses(counted),
             stats.centre[counted],
             target,
-            self.problem.tuning.block_values,
+            tuning.block_values,
             self.problem.whole_rows,
         )
         sums = self.dataset.store.total(count_table, request, layout.grid)
-        sums = sums.take(place, axis=2) if sources else sums
-        for table, parents, found in sources:
-            own = stats.centre[nodes[found], None]
-            whole = target.recentred(
-                table.layout.coarsened(table.sums.take(parents, axis=2), layout),
-                stats.centre[table.nodes[parents], None] - own,
-            )
-            sums[:, :, found] = whole - target.recentred(
-                sums[:, :, found], stats.centre[sibling[found], None] - own
-            )
-        return _Table(layout, nodes, sums, counted_cost)
+        if not sources:
+            return _Table(layout, nodes, sums, counted_cost)
+        derived = np.empty((*sums.shape[:2], len(nodes), sums.shape[3]), sums.dtype)
+
+        def derive(some: slice) -> None:
+            derived[:, :, some] = own = sums.take(place[some], axis=2)
+            for table, parents, found in sources:
+                if len(at := found[some].nonzero()[0]):
+                    whole, node = parents[some][at], at + some.start
+                    centre = stats.centre[nodes[node], None]
+                    derived[:, :, node] = target.recentred(
+                        table.layout.coarsened(table.sums.take(whole, axis=2), layout),
+                        stats.centre[table.nodes[whole], None] - centre,
+                    ) - target.recentred(
+                        own.take(at, axis=2), stats.centre[sibling[node], None] - centre
+                    )
+
+        blocks = batches(np.full(len(nodes), sums[:, :, 0].size), tuning.block_values)
+        in_threads(derive, blocks, worthwhile=derived.size > 2 * tuning.threaded_values)
+        return _Table(layout, nodes, derived, counted_cost)

@@ -41,7 +41,7 @@ class _Counter:
 
     def __init__(self, part: Part, nodes: NodeBatch, grid: Grid, total: Array | None) -> None:
         entries, sample, measures = nodes.measured(part, bounding=True)
-        self.bins, self.grid, self.rows = part.bins, grid, entries.rows
+        self.part, self.grid, self.rows = part, grid, entries.rows
         self.widths = run_lengths(grid.bounds).tolist()
         self.shape = nodes.target.layers, len(nodes.addresses)
         self.sets = self.shape[0] * self.shape[1]
@@ -99,12 +99,8 @@ class _Counter:
 
     def _cells(self, places: list[int], width: int) -> Array:
         """A row for each feature, of a type that can hold the keys of so many cells."""
-        cells = np.empty((len(places), len(self.rows)), self.bins.dtype)
-        for feature, own in zip(self.grid.features[places].tolist(), cells, strict=True):
-            if self.has_every_row:
-                own[:] = self.bins[feature]
-            else:
-                self.bins[feature].take(self.rows, out=own, mode="clip")
+        features, part = self.grid.features[places], self.part
+        cells = part.bins[features] if self.has_every_row else part.bins_of(features, self.rows)
         if (shifts := self.grid.shifts[places].astype(cells.dtype)[:, None]).any():
             cells += (1 << shifts) - 1
             cells >>= shifts

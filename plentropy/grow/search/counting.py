@@ -114,9 +114,7 @@ def count_categories(
     """Sums for each (feature, node, code, class) that occurs, packed into a key in that order."""
     entries, sample, measures = request.measured(part)
     layers, lanes = request.target.layers, len(request.addresses) * codes
-    keys = np.array(
-        [part.bins[feature].take(entries.rows) for feature in features.tolist()], np.intp
-    )
+    keys = part.bins_of(features, entries.rows).astype(np.intp)
     keys += run_numbers(entries.bounds) * codes
     keys += np.arange(len(features))[:, None] * lanes
     if request.target.labelled:

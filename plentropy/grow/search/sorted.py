@@ -5,8 +5,8 @@ once: node, rank and row are packed into one integer, with a row of such integer
 Every node then covers the same stretch of each row, and one cumulative sum sweeps them all.
 
 Most cuts need no score. With two classes or a number, and no weights, the cuts at one position of
-the rows differ only in one sum, and gain is convex in that sum. So its least and greatest value over
-the features bound the position's gain, and only the few positions that could win are scored.
+the rows differ only in one sum, and gain is convex in that sum. So its extremes over the
+features bound the position's gain, and only the few positions that could win are scored.
 """
 
 from __future__ import annotations
@@ -74,9 +74,7 @@ def _search_block(
     rank_bits = int(dataset.bins.sizes[features].max()).bit_length()
     dtype = np.uint32 if rider_bits + rank_bits + (len(slots) - 1).bit_length() <= 32 else np.uint64
 
-    ranks = np.empty((len(features), len(node)), part.bins.dtype)
-    for feature, own in zip(features.tolist(), ranks, strict=True):
-        part.bins[feature].take(entries.rows, out=own, mode="clip")
+    ranks = part.bins_of(features, entries.rows)
     missing = None
     if contest.problem.missing[features].any() and len(
         lacking := (ranks == 0).ravel().nonzero()[0]
@@ -102,7 +100,8 @@ def _search_block(
 
     lanes = Lanes(contest, features[:, None], slots[None], bounds, missing)
     order = None if is_plain else riders.astype(np.intp)
-    if missing is None and measures[0] is None and screens(contest) and len(features) > 3:
+    is_large = len(features) > 2 and keys.size > contest.problem.tuning.block_values // 32
+    if is_large and missing is None and measures[0] is None and _can_screen(contest):
         offers, at = _screened(lanes, is_cut, riders if order is None else measures[-1], order)
     else:
         offers, _, at = lanes.offers(
@@ -116,7 +115,7 @@ def _search_block(
     return offers
 
 
-def screens(contest: Contest) -> bool:
+def _can_screen(contest: Contest) -> bool:
     """Whether a cut is told by its rows and one sum, and only its gain decides if it may win."""
     target, is_free = contest.target, contest.problem.directions is None and contest.only is None
     return is_free and contest.rules_out and target.sorts_exactly and not target.has_weights
