@@ -100,9 +100,10 @@ class _Pruner:
             np.bincount(self.links.clip(-1) // BRANCHES + 1, minlength=len(links) + 1)
         )[1:]
         room = (0, len(links) - len(self.start))
-        self.start, self.length, self.waiting, self.estimate = (
-            np.pad(each, room) for each in (self.start, self.length, self.waiting, self.estimate)
+        self.start, self.length, self.waiting = np.pad(
+            [self.start, self.length, self.waiting], ((0, 0), room)
         )
+        self.estimate = np.pad(self.estimate, room)
 
     def _send(self, nodes: Ints, starts: Ints, lengths: Ints) -> Iterator[tuple[Flow, Flags]]:
         """Send stretches of the pool down from `nodes`. Yield each level, and what stops there."""

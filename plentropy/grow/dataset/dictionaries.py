@@ -22,7 +22,8 @@ _FACTORS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
 def dictionary_encoded(values: pa.ChunkedArray) -> tuple[Array, pa.Array]:
     """Each value's code, which is any for a null, and the values that the codes stand for."""
     if values.type == pa.string_view() and len(values) > SAMPLE * values.num_chunks:
-        known = pc.unique(values.slice(0, SAMPLE)).drop_null()
+        # Not `unique`, which turns a null string view into an empty string.
+        known = pc.dictionary_encode(values.slice(0, SAMPLE).combine_chunks()).dictionary
         if 0 < len(known) <= MOST_KNOWN and _is_short(_views(known)).all():
             return _by_views(values, known)
     codes, dictionary = _by_arrow(values)

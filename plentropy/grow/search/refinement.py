@@ -175,7 +175,7 @@ class Refinement:
         # Cost is concave, so adding a cell's rows to either side cannot lower it.
         outside = scored.right_cost + self.target.own_cost(sums[-1, 0])
         outside[:, 1:] += scored.left_cost[:, :-1]
-        at = ((outside <= affordable) & divisible).ravel().nonzero()[0]
+        at: Ints = ((outside <= affordable) & divisible).ravel().nonzero()[0]
         own = _flat(sums).take(at, axis=-1)
         left = scored.left.map(_flat)[at - 1]
         right = scored.right.map(_flat)[at]

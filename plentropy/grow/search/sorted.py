@@ -135,9 +135,9 @@ def _screened(lanes: Lanes, is_cut: Flags, each: Array, order: Ints | None) -> t
         return contest.target.of_one_sum(rows[at], sums - start[at])
 
     low, high = sums.min(axis=0), sums.max(axis=0)
-    has_cut = is_cut.all(axis=0)
+    has_cut: Flags = np.logical_and.reduce(is_cut)
     if not has_cut.all():
-        has_cut, above, below = is_cut.any(axis=0), sums - low, high - sums
+        has_cut, above, below = np.logical_or.reduce(is_cut), sums - low, high - sums
         above *= is_cut
         below *= is_cut
         low, high = high - below.max(axis=0), low + above.max(axis=0)
