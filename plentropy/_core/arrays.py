@@ -129,9 +129,9 @@ def numbered(keys: Ints, size: int) -> tuple[Ints, Ints]:
     if size <= 8 * len(keys) + 4_096:
         occurs = np.zeros(size, bool)
         occurs[keys] = True
-        occurring, places = occurs.nonzero()[0], np.empty(size, np.intp)
+        occurring, places = occurs.nonzero()[0], np.empty(size, np.uint32)
         places[occurring] = np.arange(len(occurring))
-        return occurring, places.take(keys)
+        return occurring, places.take(keys).astype(np.intp)
     order = stable_order(keys)
     ascending, places = keys.take(order), np.empty(len(keys), np.intp)
     bounds = run_bounds(ascending)

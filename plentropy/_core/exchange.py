@@ -19,9 +19,14 @@ def to_numpy(values: pa.Array | pa.ChunkedArray, missing: float = 0) -> Array:
     """Without a copy where there is one chunk and no null."""
     if values.type == pa.bool_():
         return to_numpy(values.cast(pa.uint8())).view(bool)
-    if values.null_count:
-        values = values.fill_null(to_arrow(np.array([missing])).cast(values.type)[0])
-    if isinstance(values, pa.ChunkedArray):
-        chunks = values.chunks or [pa.nulls(0, values.type)]
-        values = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
-    return np.from_dlpack(values)
+    chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+    if len(chunks) == 1 and not values.null_count:
+        return np.from_dlpack(chunks[0])
+    # NumPy asks for huge pages, which are filled in a fraction of the time of Arrow's.
+    joined, start = np.empty(len(values), np.from_dlpack(pa.nulls(0, values.type)).dtype), 0
+    for chunk in filter(len, chunks):
+        own, start = joined[start : start + len(chunk)], start + len(chunk)
+        own[:] = np.frombuffer(chunk.buffers()[1], own.dtype, len(own), chunk.offset * own.itemsize)
+        if chunk.null_count:
+            own[to_numpy(chunk.is_null()).nonzero()[0]] = missing
+    return joined

@@ -161,7 +161,8 @@ class EncodedRows(Rows):
         rows = tree.stats.rows[nodes]
         is_small = rows <= min(self.store.batch_rows, self.problem.rows / thread_count() * 0.6)
         ends_small = rows < self.problem.tuning.sorted_rows * 2.0 ** np.minimum(levels_left, 64)
-        return is_small & ends_small & (not self.dataset.is_ranked)
+        is_deep = levels_left > self.problem.tuning.shallow_levels
+        return is_small & ends_small & is_deep & (not self.dataset.is_ranked)
 
     def finish(self, tree: GrowingTree, nodes: Ints, report: Report) -> None:
         """Grow the nodes that were set aside."""

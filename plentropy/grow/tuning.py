@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Tuning:
-    ranked_rows: int = 1 << 16
+    ranked_rows: int = 1 << 17
     """Up to this many rows, each value is given its rank, so that any node can be sorted."""
-    part_rows: int = 1 << 18
+    part_rows: int = 1 << 19
     """Rows in memory are cut into partitions of about this size, one at a time to a thread."""
     batch_rows: int = 1 << 17
     """Small nodes are finished apart, in batches of about this many rows."""
+    shallow_levels: int = 8
+    """A node with no more levels to grow is not worth moving."""
     sorted_rows: int = 300
     """A node of two classes with fewer rows is quicker to sort than to count by bin."""
     block_values: int = 1 << 18

@@ -42,7 +42,11 @@ def x_log_y(x: Amount, y: Amount) -> Amount:
     import numpy as np
 
     # A total found by subtraction can fall just below zero.
-    product: NDArray[np.float64] = x * np.log(np.maximum(y, TINY))
+    product: NDArray[np.float64] = np.maximum(y, TINY)
+    if x is not y or not product.ndim:
+        return x * np.log(product)
+    np.log(product, out=product)
+    product *= x
     return product
 
 

@@ -6,6 +6,7 @@ TINY = tuning.Tuning(
     ranked_rows=16,
     part_rows=300,
     batch_rows=100,
+    shallow_levels=0,
     sorted_rows=6,
     block_values=256,
     threaded_values=128,
