@@ -166,8 +166,9 @@ def _thresholds(
     dtypes = {at: plan.tested_dtype(at) for at in used}
     shortest, doubles = problem.algorithm.rounds_thresholds, np.full(len(feature), np.nan)
     for dtype in set(dtypes.values()):
-        alike = [at for at in used if dtypes[at] == dtype]
-        own = np.flatnonzero(is_cut & np.isin(feature, alike))
+        is_alike = np.zeros(len(problem.missing), bool)
+        is_alike[[at for at in used if dtypes[at] == dtype]] = True
+        own = (is_cut & is_alike[feature]).nonzero()[0]
         sides = np.array([splits.lower[own], splits.upper[own]])
         if dtype.is_float():
             lower, upper = floats_of(sides)

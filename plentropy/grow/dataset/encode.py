@@ -190,7 +190,8 @@ def rank(
         np.promote_types(part.bins.dtype, bin_dtype(part.bins.shape[1])), copy=False
     )
 
-    room = table.sizes * np.isin(np.arange(len(bins)), ordered)
+    room = np.zeros(len(bins), np.intp)
+    room[list(ordered)] = table.sizes[list(ordered)]
     room[list(part.values)] = bins.shape[1] + 1
     ranks = BinTable(table.sizes.copy(), room)
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -110,7 +111,7 @@ def batch_of(frame: pl.DataFrame, plan: Plan) -> Batch:
         series["y"] = labels.search_sorted(series["y"])
     exported = [_exported(each) for each in series.values()]
     large = frame.height * frame.width > THREADED_VALUES
-    *columns, target = in_threads(lambda pair: _column(*pair), exported, worthwhile=large)
+    *columns, target = in_threads(lambda column: column(), exported, worthwhile=large)
     if target.dictionary is not None:
         labels = pl.Series(target.dictionary)
     if plan.numeric and not np.isfinite(target.values).all():
@@ -145,16 +146,20 @@ def usable(frame: pl.DataFrame, plan: Plan) -> tuple[pl.DataFrame, Counter[str]]
     return frame, left_out
 
 
-def _exported(series: pl.Series) -> tuple[pa.ChunkedArray, pa.Array | None]:
-    """Hand a column over to Arrow, so that threads can work on it without calling Polars."""
-    dictionary = None
-    if isinstance(dtype := series.dtype, pl.Enum):
+def _exported(series: pl.Series) -> Callable[[], ColumnValues]:
+    """Hand a column over, so that threads can work on it without calling Polars."""
+    dtype, dictionary = series.dtype, None
+    is_number = dtype.is_float() or dtype.is_integer()
+    if is_number and series.n_chunks() == 1 and not series.null_count():
+        return partial(ColumnValues, series.to_numpy())
+    if isinstance(dtype, pl.Enum):
         dictionary = dtype.categories.to_arrow()
     elif isinstance(dtype, pl.Categorical):
         dictionary = dtype.categories.to_series().to_arrow()
     elif dtype == pl.Boolean:
         series, dictionary = series.cast(pl.UInt8), BOOLEANS
-    return pa.chunked_array(series if dictionary is None else series.to_physical()), dictionary
+    chunks = pa.chunked_array(series if dictionary is None else series.to_physical())
+    return partial(_column, chunks, dictionary)
 
 
 def _column(chunks: pa.ChunkedArray, dictionary: pa.Array | None) -> ColumnValues:

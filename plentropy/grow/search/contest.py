@@ -53,7 +53,7 @@ class Contest:
             "all_classes": target.layers,
             "only_many_valued": many[problem.candidates].all(),
         }
-        self._of_nodes = {**vars(stats), "classes": np.count_nonzero(stats.amounts, axis=0)}
+        self._of_nodes = {**vars(stats), "classes": (stats.amounts != 0).sum(axis=0)}
         self._of_nodes["tolerance"] = self.tolerance = algorithm.tolerance(
             self._of_nodes.__getitem__
         )

@@ -39,11 +39,12 @@ def search_sorted(
         problem.tuning.block_values,
         max(values // thread_count() + 1, problem.tuning.threaded_values),
     )
+    if values <= room // 8:
+        return [_search_block(dataset, contest, slots, entries, features)]
     gaps = problem.missing[features] > 0
-    kinds = [features[gaps], features[~gaps]] if values > room // 8 else [features]
     blocks = [
         (nodes, some[first : first + step])
-        for some in filter(len, kinds)
+        for some in filter(len, [features[gaps], features[~gaps]])
         for nodes in batches(sizes, max(room // len(some), min(room, sizes.max())))
         for step in [-(-len(some) // max(1, round(len(some) * sizes[nodes].sum() / room)))]
         for first in range(0, len(some), step)
