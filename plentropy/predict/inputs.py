@@ -152,7 +152,10 @@ def count_lacking(values: pl.Series) -> int:
         return values.null_count()
     if not is_plain(values):
         return values.null_count() + int(unnamed(values).is_nan().sum())
-    return int(np.count_nonzero(lacking(values)))
+    # One NaN makes the least value NaN, which is quicker to find than a count.
+    return (
+        int(np.count_nonzero(lacking(values))) if np.isnan(values.to_numpy().min(initial=0)) else 0
+    )
 
 
 class ExactOrder(NamedTuple):

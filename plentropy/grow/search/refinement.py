@@ -109,12 +109,13 @@ class Refinement:
         cells = Cells.joined([each for _, each in found])
         # Opened feature by feature, so that a partition reads each column once.
         cells = cells[np.argsort(self.layout.place[cells.cell % self.width], kind="stable")]
-        ends = [np.zeros((5, 0), np.intp)]
-        for batch in batches(cells.rows + len(cells.before[0]), self.tuning.fetched_values):
-            inside, own_ends = self._open(cells[batch])
-            cuts.append(inside)
-            ends.append(own_ends)
-        return self._best(Cuts.joined(cuts), np.hstack(ends))
+        sizes, tuning = cells.rows + len(cells.before[0]), self.tuning
+        room = max(tuning.threaded_values // 8, sizes.sum() / thread_count() + sizes.max(initial=0))
+        opened = in_threads(
+            lambda some: self._open(cells[some]), batches(sizes, min(room, tuning.fetched_values))
+        )
+        ends = np.hstack([np.zeros((5, 0), np.intp), *(each for _, each in opened)])
+        return self._best(Cuts.joined([*cuts, *(each for each, _ in opened)]), ends)
 
     def _lane_of(self, cell: Ints) -> tuple[Ints, Ints]:
         """The node's place among those searched, and the feature's place in the grid."""
