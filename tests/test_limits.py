@@ -39,6 +39,19 @@ def test_1000_classes_by_a_column_of_many_categories():
     assert tree.nodes["class_totals"][0].to_list() == [20.0] * 1_000
 
 
+def test_1000_classes_by_numbers_in_many_nodes():
+    """Class, rank and node no longer fit in 32 bits."""
+    rng = np.random.default_rng(0)
+    x = rng.random(40_000)
+    table = pl.DataFrame({"x": x, "y": (x * 1_000).astype(int).astype(str)})
+    tree = pe.fit(table, "y", prune="none", max_depth=9)
+    leaves = tree.nodes.filter("is_leaf")
+    left = (leaves["impurity"] * leaves["rows"]).sum() / len(x)
+    shared = mutual_info_score(table.select(tree.node_id()).to_series(), table["y"]) / np.log(2)
+    assert tree.nodes["impurity"][0] - left == pytest.approx(shared)
+    assert shared > 8.9
+
+
 def test_5000_columns():
     values = np.random.default_rng(0).normal(size=(60, 5_000))
     table = pl.DataFrame(values).with_columns(y=values[:, 4_321] > 0)

@@ -133,10 +133,10 @@ def numbered(keys: Ints, size: int) -> tuple[Ints, Ints]:
         places[occurring] = np.arange(len(occurring))
         return occurring, places.take(keys).astype(np.intp)
     order = stable_order(keys)
-    ascending, places = keys.take(order), np.empty(len(keys), np.intp)
+    ascending, numbers = keys.take(order), np.empty(len(keys), np.intp)
     bounds = run_bounds(ascending)
-    places[order] = run_numbers(bounds)
-    return ascending.take(bounds[:-1]), places
+    numbers[order] = run_numbers(bounds)
+    return ascending.take(bounds[:-1]), numbers
 
 
 class Record:

@@ -99,7 +99,10 @@ class EncodedRows(Rows):
         problem, rows, parent = self.problem, tree.stats.rows[nodes], tree.places.parent[nodes]
         if not self.dataset.is_ranked:
             # Siblings share their bins, as one is counted for the other.
-            return self.binned.resolution(np.where(parent < 0, rows, tree.stats.rows[parent] * 0.7))
+            rows = np.where(parent < 0, rows, tree.stats.rows[parent] * 0.7)
+            # A cell of float sums costs more than one of counts, so there are half as many.
+            is_count = problem.target.labelled and not problem.target.has_weights
+            return self.binned.resolution(rows if is_count else rows / 4)
         tuning, features = problem.tuning, max(1, len(self.binned.features))
         if problem.algorithm.scans or rows.sum() * features < tuning.block_values / 16:
             return np.zeros(len(nodes), np.intp)
@@ -198,9 +201,9 @@ def _taken(part: Part, addresses: Ints) -> Part:
     """A copy of the rows of some nodes, which are numbered as the roots of a forest."""
     entries = part.entries.select(addresses)
     rows = entries.rows
-    values = {at: each.take(rows) for at, each in part.values.items()}
     own = Entries(np.arange(len(addresses)), entries.bounds, np.arange(len(rows)), entries.shares)
-    return Part(values, part.bins.take(rows, axis=1), part.outcome.of(rows), own)
+    bins, outcome = part.bins.take(rows, axis=1), part.outcome.of(rows)
+    return Part({at: each.take(rows) for at, each in part.values.items()}, bins, outcome, own)
 
 
 def _grow_apart(

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from plentropy._core.arrays import Array, Flags, Floats, Ints, run_numbers
-from plentropy._core.threads import in_threads
 from plentropy.grow.dataset.dataset import Dataset
 from plentropy.measures.formulas import TINY
 
@@ -100,8 +99,10 @@ class Screen:
                     gain[:, own], filled[:, own] = self._best(sums.sum(axis=2)[:, None], own, least)
                 sums = sums.sum(axis=1)
 
-        packs = [pack for pack in self.packs if wanted[pack.places].any()]
-        in_threads(count, packs, worthwhile=len(pairs) > BLOCK_VALUES // 2)
+        # Not in threads: `add.at` holds the interpreter's lock, so they would only take turns.
+        for pack in self.packs:
+            if wanted[pack.places].any():
+                count(pack)
         for kind in (narrow & self.ordered, narrow & ~self.ordered):
             if own := (kind & wanted).nonzero()[0].tolist():
                 cells = table[:, own, : self.sizes[own].max()]

@@ -1,5 +1,7 @@
 """Every split is the brute-force one, and every path through the builder gives the same tree."""
 
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import plentropy as pe
 from plentropy.grow import tuning
+from plentropy.grow.dataset import reading, survey
 from plentropy.grow.search import sorted as sorted_search
 from tests.grow.oracle import assert_same_tree, best_split, cost, random_table, rows_by_node
 
@@ -243,3 +246,17 @@ def test_cuts_left_unscored_change_nothing(monkeypatch, options):
     assert tree.nodes.height > 50
     monkeypatch.setattr(sorted_search, "_can_screen", lambda contest: False)
     assert_same_tree(tree, pe.fit(table, "y", min_importance=0, **options))
+
+
+@pytest.mark.parametrize(("classes", "where"), [(2, {}), (0, {}), (3, {"memory_limit": "900kB"})])
+def test_chunks_change_nothing(tiny_bins, monkeypatch, classes, where):
+    table = random_table(2, rows=1_500, classes=classes, missing=0.1)
+    options = {"features": FEATURES, "prune": "none", "max_depth": 5}
+    tree = pe.fit(table, "y", **options)
+    ends = [0, 1, 130, 131, 700, 1_013, 1_500]
+    chunked = pl.concat([table[a:b] for a, b in itertools.pairwise(ends)], rechunk=False)
+    monkeypatch.setattr(reading, "LONG_CHUNK", 1)
+    monkeypatch.setattr(survey, "SAMPLE_ROWS", 200)
+    assert_same_tree(tree, pe.fit(chunked, "y", **options, **where))
+    tiny_bins()
+    assert_same_tree(tree, pe.fit(chunked, "y", **options, **where))

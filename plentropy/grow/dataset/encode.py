@@ -14,6 +14,7 @@ from plentropy._core.arrays import Array, Floats, Ints, run_bounds
 from plentropy._core.exchange import to_numpy
 from plentropy._core.threads import in_threads
 from plentropy.grow.dataset.bins import BinTable, Contents, Quantiles, bin_dtype, keys_of, ranked
+from plentropy.grow.dataset.chunks import Chunks
 from plentropy.grow.dataset.entries import LONG_RUN, Entries
 from plentropy.grow.dataset.problem import DISTINCT_CAP, Problem, positions_among
 from plentropy.grow.dataset.reading import THREADED_VALUES, Batch
@@ -25,7 +26,7 @@ from plentropy.grow.targets import Sample
 class Part:
     """One partition. Only its last two fields change as trees grow."""
 
-    values: dict[int, Array]
+    values: dict[int, Array | Chunks]
     """By position, the columns whose bins may hold several values."""
     bins: Array
     """A row per column: bins, or the codes of categories."""
@@ -126,7 +127,7 @@ class Encoder:
         census = Census(np.zeros(len(bins)), {}, {})
 
         def fill(at: int) -> None:
-            values, known = batch.columns[at].values, batch.columns[at].known
+            values, known = np.asarray(batch.columns[at].values), batch.columns[at].known
             if at in self.quantiles:
                 census.several[at], census.strangers[at] = self.quantiles[at].place(
                     values, known, bins[at]
@@ -149,7 +150,7 @@ class Encoder:
                 else weight * problem.weight_scale * count
             )
         y = (
-            lookups[-1].take(batch.target.values)
+            lookups[-1].take(batch.target)
             if -1 in lookups
             else rates_of(batch) / problem.target_scale
         )
@@ -197,7 +198,7 @@ def rank(
 
     def rank_one(at: int) -> int:
         known = None if np.count_nonzero(bins[at]) == bins.shape[1] else bins[at] != 0
-        contents, count = ranked(part.values[at], known, bins[at])
+        contents, count = ranked(np.asarray(part.values[at]), known, bins[at])
         ranks.put(at, contents)
         return count
 

@@ -14,22 +14,24 @@ import pyarrow as pa
 from plentropy._core.amounts import Amounts
 from plentropy._core.arrays import Array, Flags, Floats
 from plentropy._core.columns import is_category, is_missing
-from plentropy._core.exchange import to_arrow, to_numpy
+from plentropy._core.exchange import stored_values, to_arrow, to_numpy
 from plentropy._core.threads import in_threads
 from plentropy.errors import DataError
+from plentropy.grow.dataset.chunks import Chunks
 from plentropy.grow.dataset.dictionaries import dictionary_encoded
 from plentropy.grow.dataset.plan import Plan
 
 THREADED_VALUES = 400_000
+LONG_CHUNK = 1 << 15
 BOOLEANS = to_arrow(np.array([False, True]))
 
 
 @dataclass
 class ColumnValues:
-    values: Array
-    """Floats, with NaN where missing; integers; or codes into `dictionary`."""
+    values: Array | Chunks
+    """Numbers, or codes into `dictionary`. Where `known` is false, a number may be anything."""
     known: Flags | None = None
-    """Which integers or codes are not missing, if some are."""
+    """Which values are not null, if some are. NaN is missing too."""
     dictionary: pa.Array | None = None
     """Labels, or numbers too wide for 64 bits. Some may not occur."""
 
@@ -40,7 +42,7 @@ class ColumnValues:
 
     def known_values(self, rows: slice = slice(None)) -> Array:
         """Floats keep their NaN."""
-        values = self.values[rows]
+        values = np.asarray(self.values[rows])
         return values if self.known is None else values[self.known[rows]]
 
 
@@ -49,7 +51,8 @@ class Batch:
     """The usable rows of one stretch of the source."""
 
     columns: list[ColumnValues]
-    target: ColumnValues
+    target: Array
+    """Numbers, or codes of classes."""
     labels: pl.Series | None
     """What the target's codes stand for, where it holds classes."""
     amounts: dict[str, Floats]
@@ -57,12 +60,12 @@ class Batch:
     left_out: Counter[str]
 
     def __len__(self) -> int:
-        return len(self.target.values)
+        return len(self.target)
 
     def __sizeof__(self) -> int:
         """Dask reads it, to know when to spill."""
-        arrays = [each.values for each in (*self.columns, self.target)]
-        return sum(each.nbytes for each in (*arrays, *self.amounts.values()))
+        arrays = [each.values for each in self.columns]
+        return sum(each.nbytes for each in (*arrays, self.target, *self.amounts.values()))
 
     def pieces(self, count: int) -> Iterator[Batch]:
         for number in range(count):
@@ -114,11 +117,12 @@ def batch_of(frame: pl.DataFrame, plan: Plan) -> Batch:
     *columns, target = in_threads(lambda column: column(), exported, worthwhile=large)
     if target.dictionary is not None:
         labels = pl.Series(target.dictionary)
-    if plan.numeric and not np.isfinite(target.values).all():
+    y = np.asarray(target.values)
+    if plan.numeric and not np.isfinite(y).all():
         raise DataError(f"The target {plan.target!r} holds infinity. Filter those rows out.")
-    if plan.options.criterion == "poisson" and (target.values < 0).any():
-        raise DataError(f"Poisson needs counts, and {plan.target!r} holds {target.values.min()}.")
-    return Batch(columns, target, labels, amounts, left_out)
+    if plan.options.criterion == "poisson" and (y < 0).any():
+        raise DataError(f"Poisson needs counts, and {plan.target!r} holds {y.min()}.")
+    return Batch(columns, y, labels, amounts, left_out)
 
 
 def usable(frame: pl.DataFrame, plan: Plan) -> tuple[pl.DataFrame, Counter[str]]:
@@ -163,10 +167,10 @@ def _exported(series: pl.Series) -> Callable[[], ColumnValues]:
 
 
 def _column(chunks: pa.ChunkedArray, dictionary: pa.Array | None) -> ColumnValues:
-    if pa.types.is_floating(chunks.type):
-        return ColumnValues(to_numpy(chunks, np.nan))
     known = to_numpy(chunks.is_valid()) if chunks.null_count else None
-    if pa.types.is_integer(chunks.type):
+    if pa.types.is_integer(chunks.type) or pa.types.is_floating(chunks.type):
+        if dictionary is None and len(chunks) >= LONG_CHUNK * chunks.num_chunks:
+            return ColumnValues(Chunks(stored_values(chunks)), known)
         return ColumnValues(to_numpy(chunks), known, dictionary)
     codes, dictionary = dictionary_encoded(chunks)
     return ColumnValues(codes, known, dictionary)

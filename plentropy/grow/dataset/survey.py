@@ -83,7 +83,7 @@ def survey(batch: Batch, plan: Plan) -> Survey:
         large = len(batch) * len(columns) > THREADED_VALUES
         return dict(zip(columns, in_threads(work, columns.values(), worthwhile=large), strict=True))  # type: ignore[arg-type]
 
-    y, totals = batch.target.values, _totals(batch)
+    y, totals = batch.target, _totals(batch)
     occurs, rates = totals[0].nonzero()[0], rates_of(batch) if plan.numeric else np.zeros(0)
     found = Survey(
         height=len(batch),
@@ -103,7 +103,7 @@ def survey(batch: Batch, plan: Plan) -> Survey:
 def rates_of(batch: Batch) -> Floats:
     """A numeric target, per unit of exposure where there is one."""
     exposure = batch.amounts.get("exposure")
-    return batch.target.values if exposure is None else batch.target.values / exposure
+    return batch.target if exposure is None else batch.target / exposure
 
 
 def _occurring(column: ColumnValues) -> pa.Array:
@@ -119,7 +119,7 @@ def _totals(batch: Batch) -> Floats:
     def by_class(values: Floats | None) -> Array:
         if batch.labels is None:
             return np.array([len(batch) if values is None else values.sum()])
-        return np.bincount(batch.target.values, values, len(batch.labels))
+        return np.bincount(batch.target, values, len(batch.labels))
 
     count, weight = batch.amounts.get("count"), batch.amounts.get("weight")
     rows = by_class(count)

@@ -94,13 +94,13 @@ def _search_block(
     keys = np.left_shift(ranks, rider_bits, dtype=dtype)
     keys |= (node << (rank_bits + rider_bits) | rider).astype(dtype)
     keys.sort()
-    riders = keys & dtype((1 << rider_bits) - 1)
+    riders = (keys & dtype((1 << rider_bits) - 1)).view(f"i{keys.itemsize}")
     keys >>= dtype(rider_bits)
     is_cut = np.zeros(keys.shape, bool)
     np.not_equal(keys[:, :-1], keys[:, 1:], out=is_cut[:, :-1])
 
     lanes = Lanes(contest, features[:, None], slots[None], bounds, missing)
-    order = None if is_plain else riders.astype(np.intp)
+    order = None if is_plain else riders.astype(np.intp, copy=False)
     is_large = len(features) > 2 and keys.size > contest.problem.tuning.block_values // 32
     if is_large and missing is None and measures[0] is None and _can_screen(contest):
         offers, at = _screened(lanes, is_cut, riders if order is None else measures[-1], order)
