@@ -20,6 +20,7 @@ from plentropy.grow.dataset.problem import DISTINCT_CAP, Problem, positions_amon
 from plentropy.grow.dataset.reading import THREADED_VALUES, Batch
 from plentropy.grow.dataset.survey import Survey, rates_of
 from plentropy.grow.targets import Sample
+from plentropy.grow.targets.base import times
 
 
 @dataclass
@@ -144,11 +145,7 @@ class Encoder:
 
         in_threads(fill, range(len(bins)), worthwhile=bins.size > THREADED_VALUES)
         if weight is not None:
-            weight = (
-                weight * problem.weight_scale
-                if count is None
-                else weight * problem.weight_scale * count
-            )
+            weight = times(count, weight * problem.weight_scale)
         y = (
             lookups[-1].take(batch.target)
             if -1 in lookups

@@ -17,9 +17,12 @@ from plentropy._core.threads import in_threads
 from plentropy.errors import LimitError
 from plentropy.grow.dataset.plan import Plan, ambiguous_task
 from plentropy.grow.dataset.reading import THREADED_VALUES, Batch, ColumnValues
+from plentropy.grow.targets.base import times
+from plentropy.measures.formulas import summed
 
 MAX_INTEGER_CLASSES = 20
 SAMPLE_ROWS = 32_768
+BLOCK_ROWS = 1 << 17
 HASHES = 4_096
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -116,19 +119,26 @@ def _occurring(column: ColumnValues) -> pa.Array:
 
 
 def _totals(batch: Batch) -> Floats:
-    def by_class(values: Floats | None) -> Array:
-        if batch.labels is None:
-            return np.array([len(batch) if values is None else values.sum()])
-        return np.bincount(batch.target, values, len(batch.labels))
-
     count, weight = batch.amounts.get("count"), batch.amounts.get("weight")
-    rows = by_class(count)
-    if weight is None:
-        return np.array([rows, rows, np.sqrt(rows)])
-    unit = weight.max(initial=0) or 1.0  # Squares of very large weights would overflow.
-    scaled = weight / unit
-    total = scaled if count is None else scaled * count
-    return np.array([rows, by_class(total) * unit, np.sqrt(by_class(total * scaled)) * unit])
+    # Squares of very large weights would overflow.
+    unit = 1.0 if weight is None else weight.max(initial=0) or 1.0
+
+    def of_block(start: int) -> Floats:
+        rows = slice(start, start + BLOCK_ROWS)
+        y, copies = batch.target[rows], None if count is None else count[rows]
+
+        def by_class(values: Floats | None) -> Array:
+            if batch.labels is None:
+                return np.array([len(y) if values is None else values.sum()])
+            return np.bincount(y, values, len(batch.labels))
+
+        if weight is None:
+            return np.tile(by_class(copies), (3, 1))
+        total = times(copies, scaled := weight[rows] / unit)
+        return np.array([by_class(copies), by_class(total), by_class(total * scaled)])
+
+    rows, weights, squares = summed(map(of_block, range(0, max(1, len(batch)), BLOCK_ROWS)))
+    return np.array([rows, weights * unit, np.sqrt(squares) * unit])
 
 
 def merge(first: Survey, second: Survey, plan: Plan) -> Survey:

@@ -39,7 +39,10 @@ LOOKED_UP_BITS = 22
 
 @cache
 def _entropy_terms(bits: int) -> Floats:
-    return ENTROPY.term(np.arange(1 << bits, dtype=float))
+    terms = np.arange(1 << bits, dtype=float)
+    for block in terms.reshape(-1, 1 << 12):  # In place, so that no second table is held.
+        block[:] = ENTROPY.term(block)
+    return terms
 
 
 class _CountEntropy(Entropy):
