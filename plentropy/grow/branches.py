@@ -146,7 +146,7 @@ def _imposed_codes(problem: Problem, is_imposed: Flags, right: Flags) -> tuple[I
 def _category_lists(
     problem: Problem, feature: Ints, child: Ints, code: Ints, listed: Ints
 ) -> pl.Series:
-    used = np.unique(feature[listed > 0])
+    used = distinct(feature[listed > 0])
     labels = [problem.dictionaries[at].cast(pa.large_string()) for at in used.tolist()]
     place = bounds_of([len(each) for each in labels])[used.searchsorted(feature)[child]] + code - 1
     texts = pa.concat_arrays(labels).take(to_arrow(place[stable_order(child)]))

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from plentropy._core.arrays import Array, Flags, Floats, Ints, Record
+from plentropy._core.arrays import Array, Flags, Floats, Ints, Record, distinct
 from plentropy.grow.dataset.entries import address_of
 from plentropy.grow.quantiles import Points
 from plentropy.grow.splits import Splits
@@ -118,7 +118,7 @@ class GrowingTree:
         """Take back what grew from `detached(nodes)`."""
         roots, rest = slice(len(nodes)), slice(np.count_nonzero(forest.places.parent < 0), None)
         added = len(self) + np.arange(len(forest) - rest.start)
-        position = np.concatenate([nodes, np.unique(self.places.subtree[nodes]), added])
+        position = np.concatenate([nodes, distinct(self.places.subtree[nodes]), added])
         self.splits[nodes] = forest.splits[roots]
         for name in "divided", "paid", "saving":
             getattr(self.places, name)[nodes] = getattr(forest.places, name)[roots]

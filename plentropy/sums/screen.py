@@ -88,7 +88,8 @@ class Screen:
         gain, filled = np.zeros(table.shape[:2]), np.zeros(table.shape[:2], np.intp)
         leaf = run_numbers(bounds) if leaves > 1 else None
 
-        def count(pack: _Pack) -> None:
+        # Not in threads: `add.at` holds the interpreter's lock, so they would only take turns.
+        for pack in (pack for pack in self.packs if wanted[pack.places].any()):
             sums = _counted(pack, rows, leaf, leaves, pairs)
             for place, size in zip(pack.places, pack.sizes, strict=True):
                 sums = sums.reshape(leaves, size, -1)
@@ -98,11 +99,6 @@ class Screen:
                     own = [place]
                     gain[:, own], filled[:, own] = self._best(sums.sum(axis=2)[:, None], own, least)
                 sums = sums.sum(axis=1)
-
-        # Not in threads: `add.at` holds the interpreter's lock, so they would only take turns.
-        for pack in self.packs:
-            if wanted[pack.places].any():
-                count(pack)
         for kind in (narrow & self.ordered, narrow & ~self.ordered):
             if own := (kind & wanted).nonzero()[0].tolist():
                 cells = table[:, own, : self.sizes[own].max()]

@@ -21,6 +21,7 @@ from plentropy._core.arrays import (
     Floats,
     Ints,
     bounds_of,
+    distinct,
     numbered,
     ranges,
     run_bounds,
@@ -76,7 +77,7 @@ class _Pruner:
         self.spread = self.problem.missing > 0
         self.spread[len(self.problem.plan.features) : len(self.problem.plan.columns)] = False
         feature = tree.splits.feature
-        for at in np.unique(feature[tree.places.divided & self.problem.ordered[feature]]).tolist():
+        for at in distinct(feature[tree.places.divided & self.problem.ordered[feature]]).tolist():
             own = feature == at
             tree.splits.bin[own] = (
                 dataset.bins.of(at).keys.searchsorted(tree.splits.lower[own], "right") - 1
@@ -144,7 +145,7 @@ class _Pruner:
         if len(nominal := (~self.problem.ordered.take(feature)).nonzero()[0]):
             wanted = node.take(nominal) * BRANCHES + code.take(nominal)
             link[nominal] = found = self.links.searchsorted(wanted)
-            if len(new := np.unique(wanted[self.links.take(found, mode="clip") != wanted])):
+            if len(new := distinct(wanted[self.links.take(found, mode="clip") != wanted])):
                 # Raised rows bring categories that had no branch here.
                 stats = self.tree.stats[np.zeros(len(new), np.intp)]
                 stats.amounts[:] = stats.weight[:] = 0
@@ -232,7 +233,7 @@ class _Pruner:
         self.estimate[nodes] = np.where(cut, as_leaf, as_tree)
         parents = places.parent[nodes[~raised]]
         np.add.at(self.waiting, parents := parents[parents >= 0], -1)
-        ready = np.unique(parents[self.waiting[parents] == 0])
+        ready = distinct(parents[self.waiting[parents] == 0])
         if not raised.any():
             return ready
         old, new = nodes[raised], heaviest[raised]
